@@ -1,0 +1,103 @@
+package sdk
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is the stable name of a kind of failure. Codes survive the trip between
+// processes, and a Code is itself an error, so that
+// errors.Is(err, sdk.ErrSandboxUnavailable) works on either side.
+type Code string
+
+func (c Code) Error() string { return string(c) }
+
+// Failures of a call as a whole.
+const (
+	// ErrInvalidArgs means that the request was malformed or past a limit.
+	ErrInvalidArgs Code = "INVALID_ARGS"
+	// ErrInvalidConfig means that the deployment could not be loaded.
+	ErrInvalidConfig Code = "INVALID_CONFIG"
+	// ErrInvalidWorkspace means that the workspace root is gone, is no folder, or now resolves elsewhere.
+	ErrInvalidWorkspace Code = "INVALID_WORKSPACE"
+	// ErrInvalidWorkdir means that the command's working folder cannot be entered.
+	ErrInvalidWorkdir Code = "INVALID_WORKDIR"
+	// ErrSandboxUnavailable means that the policy could not be enforced, so the command did not run.
+	ErrSandboxUnavailable Code = "SANDBOX_UNAVAILABLE"
+	// ErrStateExposed means that the kernel cannot keep the state folder out of the call's writable roots.
+	ErrStateExposed Code = "STATE_EXPOSED"
+	// ErrSpawnFailed means that the command could not be started, through no fault of the sandbox.
+	ErrSpawnFailed Code = "SPAWN_FAILED"
+	// ErrPluginFailed means that a plugin died, hung or broke the protocol.
+	// A call that was in flight may have had effects, and is never repeated.
+	ErrPluginFailed Code = "PLUGIN_FAILED"
+	// ErrSessionUnavailable means that the session's log could not be read or written.
+	ErrSessionUnavailable Code = "SESSION_UNAVAILABLE"
+	// ErrHookBlocked means that a hook refused the call, or could not run.
+	ErrHookBlocked Code = "HOOK_BLOCKED"
+	// ErrJobNotFound means that the session has no such job.
+	ErrJobNotFound Code = "JOB_NOT_FOUND"
+	// ErrJobLimit means that the session already runs as many jobs as it may.
+	ErrJobLimit Code = "JOB_LIMIT"
+	// ErrCancelled means that the caller gave up.
+	ErrCancelled Code = "CANCELLED"
+	// ErrInternal is the code of every error that has no other.
+	ErrInternal Code = "INTERNAL"
+)
+
+// Failures of an escalation. Each means that nothing ran.
+const (
+	ErrEscalationUnsupported Code = "ESCALATION_UNSUPPORTED"
+	ErrEscalationNotWider    Code = "ESCALATION_NOT_WIDER"
+	ErrApprovalNotComposed   Code = "APPROVAL_NOT_COMPOSED"
+	ErrApprovalNoSession     Code = "APPROVAL_NO_SESSION"
+	ErrApprovalDisabled      Code = "APPROVAL_DISABLED"
+	ErrApprovalRejected      Code = "APPROVAL_REJECTED"
+	ErrApprovalCancelled     Code = "APPROVAL_CANCELLED"
+	ErrApprovalUnavailable   Code = "APPROVAL_UNAVAILABLE"
+)
+
+// Failures of a file operation. Each leaves the file as it was.
+const (
+	ErrFSSandboxDenied  Code = "FS_SANDBOX_DENIED"
+	ErrFSNotObserved    Code = "FS_NOT_OBSERVED"
+	ErrFSStaleVersion   Code = "FS_STALE_VERSION"
+	ErrFSNotFound       Code = "FS_NOT_FOUND"
+	ErrFSNotRegularFile Code = "FS_NOT_REGULAR_FILE"
+	ErrFSNotText        Code = "FS_NOT_TEXT"
+	ErrFSTooLarge       Code = "FS_TOO_LARGE"
+	ErrFSEditNotFound   Code = "FS_EDIT_NOT_FOUND"
+	ErrFSAmbiguousEdit  Code = "FS_AMBIGUOUS_EDIT"
+	// ErrFSFailed is the operating system's own refusal: permissions, a full disk.
+	ErrFSFailed Code = "FS_FAILED"
+)
+
+// Error is a failure with a [Code]. Its message says what happened, to what, and what to do.
+type Error struct {
+	Code    Code
+	Message string
+	// Denial is what the fence refused, with [ErrFSSandboxDenied].
+	Denial *Denial
+}
+
+// Errorf returns an [*Error] with a formatted message.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Error returns the message, without the code.
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the code.
+func (e *Error) Unwrap() error { return e.Code }
+
+// CodeOf returns the first code in err's chain, [ErrInternal] if there is none, and "" for nil.
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	if code, ok := errors.AsType[Code](err); ok && code != "" {
+		return code
+	}
+	return ErrInternal
+}

@@ -1,0 +1,85 @@
+package sdk
+
+import "context"
+
+// FS is the seam behind the file tools. Paths are absolute, and may still hold
+// symbolic links and "..", which resolve as the kernel resolves them.
+//
+// A confining FS refuses to write wherever [Policy.Decide] gives anything but
+// [AccessWrite], and to read where it gives [AccessHidden], with
+// [ErrFSSandboxDenied], before any other check.
+type FS interface {
+	// Traits says where files live and whether they are fenced by the policy.
+	Traits(ctx context.Context) (Traits, error)
+	// Locate returns the canonical form of a path, whose end need not exist.
+	// The host keys what a session has read by it.
+	Locate(ctx context.Context, path string, policy Policy) (string, error)
+	// Read returns a window of a text file's lines.
+	Read(ctx context.Context, req ReadRequest) (ReadResult, error)
+	// Write creates or replaces a file, atomically, making its parents.
+	Write(ctx context.Context, req WriteRequest) (WriteResult, error)
+	// Edit replaces text in a file, atomically, and changes no other byte.
+	Edit(ctx context.Context, req EditRequest) (WriteResult, error)
+}
+
+// MaxFileSize is the largest file that can be written or edited.
+const MaxFileSize = 64 << 20
+
+// Version is an opaque token that changes when a file does.
+type Version string
+
+// ReadRequest asks for lines Offset to Offset+Limit-1, counted from 1. Both are at least 1.
+type ReadRequest struct {
+	Path          string
+	Offset, Limit int
+	Policy        Policy
+}
+
+// ReadResult is a window of a file. It may hold fewer lines than were asked for, to stay small.
+type ReadResult struct {
+	// Path is canonical.
+	Path    string
+	Version Version
+	Lines   []Line
+	// More is true if the file goes on after the window.
+	More bool
+	// TotalLines is the number of lines in the file, when More is false.
+	TotalLines int
+}
+
+// Line is one line, without its ending or a byte order mark.
+type Line struct {
+	Text string
+	// Omitted is the number of bytes cut from the end of a long line.
+	Omitted int
+}
+
+// WriteRequest asks for a file to hold Content.
+type WriteRequest struct {
+	Path    string
+	Content []byte
+	// Observed is the version that the session last saw, or empty if it has not
+	// read the file. An existing file is changed only if that is still its version.
+	Observed Version
+	Policy   Policy
+}
+
+// EditRequest asks for Old to become New: its only occurrence, or with All every one.
+type EditRequest struct {
+	Path     string
+	Old, New string
+	All      bool
+	// Observed is as in [WriteRequest].
+	Observed Version
+	Policy   Policy
+}
+
+// WriteResult is a finished write or edit.
+type WriteResult struct {
+	// Path is canonical.
+	Path    string
+	Version Version
+	Created bool
+	// Replacements counts what an edit replaced.
+	Replacements int
+}

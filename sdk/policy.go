@@ -1,0 +1,188 @@
+package sdk
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Policy is everything that one call may do. The host resolves it once, and
+// the runner, the witness and the file fence all consume that same value.
+//
+// Whatever no rule covers can be read and not written. Apart from the rules,
+// a command may use /dev/null, zero, full, random, urandom, tty and its own
+// stdio, and under [WorkspaceWrite] pseudo-terminals.
+//
+// Under [DangerFullAccess] only Mode and Root are set.
+type Policy struct {
+	Mode Mode
+	// Root is the canonical workspace root.
+	Root string
+	// Rules have canonical paths, one rule to a path, parents before children.
+	Rules []Rule
+	// Devices are more device nodes to expose for reading and writing.
+	Devices []string
+	Network Network
+	// RequireFull refuses to run a command with any [Gap].
+	RequireFull bool
+}
+
+// Access is what a [Rule] allows.
+type Access string
+
+// The kinds of access.
+const (
+	// AccessHidden allows neither reading nor writing.
+	AccessHidden Access = "hidden"
+	// AccessRead allows reading.
+	AccessRead Access = "read"
+	// AccessWrite allows reading and writing.
+	AccessWrite Access = "write"
+	// AccessScratch gives each command an empty, writable folder of its own at
+	// the path. File tools may not write there.
+	AccessScratch Access = "scratch"
+)
+
+// Writable reports whether a command may write under a.
+func (a Access) Writable() bool { return a == AccessWrite || a == AccessScratch }
+
+// Kind is what the host found at a rule's path when the call began.
+type Kind string
+
+// The kinds of path.
+const (
+	KindDir Kind = "dir"
+	// KindFile is anything but a folder or a symbolic link.
+	KindFile Kind = "file"
+	// KindSymlink is the link itself, which must not be replaced. It covers
+	// nothing beyond it: the target has a rule of its own.
+	KindSymlink Kind = "symlink"
+	// KindMissing is a name that does not exist. Never create it to hang a rule on.
+	KindMissing Kind = "missing"
+	// KindPattern is a set of missing names: the last element of the path is a
+	// [filepath.Match] pattern. A rule for an exact name beats it.
+	KindPattern Kind = "pattern"
+)
+
+// Source says why a rule exists. Later releases add sources, so treat an unknown one as text.
+type Source string
+
+// The sources of rules.
+const (
+	SourceDefault   Source = "default"    // no rule covers the path
+	SourceMode      Source = "mode"       // danger-full-access
+	SourceWorkspace Source = "workspace"  // the workspace root
+	SourceTemp      Source = "temp"       // a temp folder
+	SourceCache     Source = "cache"      // this workspace's build caches
+	SourceWorktree  Source = "worktree"   // what a linked git worktree shares
+	SourceWritable  Source = "writable"   // policy.writable
+	SourceProtect   Source = "protect"    // policy.protect
+	SourceHide      Source = "hide"       // policy.hide
+	SourceState     Source = "state"      // Cordon's state and cache folders
+	SourceConfig    Source = "config"     // Cordon's config folder and deployment file
+	SourceProgram   Source = "program"    // a program that Cordon starts
+	SourceAgent     Source = "agent-file" // a project file through which agents start programs
+	SourceGit       Source = "git"        // a file that makes git run code
+)
+
+// Rule sets the access to a path and everything under it. The most specific rule wins.
+type Rule struct {
+	Path   string
+	Access Access
+	Kind   Kind
+	Source Source
+	// Vital rules are enforced by the kernel, or the call is refused with [ErrStateExposed].
+	Vital bool
+}
+
+// Exists reports whether the rule names a file or folder, which a mount or a grant can cover.
+func (r Rule) Exists() bool { return r.Kind == KindDir || r.Kind == KindFile }
+
+// Covers reports whether the canonical path is the rule's own, or under it.
+func (r Rule) Covers(path string) bool {
+	if r.Kind != KindPattern {
+		return Within(path, r.Path)
+	}
+	dir, pattern := filepath.Split(r.Path)
+	rest, ok := strings.CutPrefix(path, dir)
+	if !ok {
+		return false
+	}
+	name, _, _ := strings.Cut(rest, string(filepath.Separator))
+	matched, err := filepath.Match(pattern, name)
+	return matched || err != nil
+}
+
+// specificity orders the rules that cover one path. A pattern ranks between its folder and any name in it.
+func (r Rule) specificity() int {
+	if r.Kind == KindPattern {
+		return 2*len(filepath.Dir(r.Path)) + 1
+	}
+	return 2 * len(r.Path)
+}
+
+// Within reports whether path is dir or lies under it. Both must be clean and absolute.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	if !ok || dir == "" {
+		return false
+	}
+	return rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator
+}
+
+// Decide returns the rule that governs a canonical path. It touches no file:
+// resolve symbolic links first.
+func (p Policy) Decide(path string) Rule {
+	if p.Mode == DangerFullAccess {
+		return Rule{Path: "/", Access: AccessWrite, Kind: KindDir, Source: SourceMode}
+	}
+	best, rank := Rule{Path: "/", Access: AccessRead, Kind: KindDir, Source: SourceDefault}, -1
+	for _, r := range p.Rules {
+		if r.Covers(path) && r.specificity() > rank {
+			best, rank = r, r.specificity()
+		}
+	}
+	return best
+}
+
+// Validate returns an [ErrInvalidArgs] error for a policy that cannot be taken at its word.
+func (p Policy) Validate() error {
+	if _, err := ParseMode(string(p.Mode)); err != nil {
+		return err
+	}
+	if !canonical(p.Root) {
+		return Errorf(ErrInvalidArgs, "the policy's root %q is not a clean absolute path", p.Root)
+	}
+	if p.Mode == DangerFullAccess {
+		return nil
+	}
+	for _, r := range p.Rules {
+		if err := r.validate(p.Mode); err != nil {
+			return err
+		}
+	}
+	for _, path := range slices.Concat(p.Devices, p.Network.AllowSockets, p.Network.ClosedSockets) {
+		if !canonical(path) {
+			return Errorf(ErrInvalidArgs, "the policy's device or socket %q is not a clean absolute path", path)
+		}
+	}
+	return p.Network.validate()
+}
+
+func (r Rule) validate(mode Mode) error {
+	switch {
+	case !canonical(r.Path):
+		return Errorf(ErrInvalidArgs, "the rule for %q needs a clean absolute path", r.Path)
+	case !slices.Contains([]Access{AccessHidden, AccessRead, AccessWrite, AccessScratch}, r.Access):
+		return Errorf(ErrInvalidArgs, "the rule for %q has the unknown access %q", r.Path, r.Access)
+	case !slices.Contains([]Kind{KindDir, KindFile, KindSymlink, KindMissing, KindPattern}, r.Kind):
+		return Errorf(ErrInvalidArgs, "the rule for %q has the unknown kind %q", r.Path, r.Kind)
+	case mode == ReadOnly && r.Access.Writable():
+		return Errorf(ErrInvalidArgs, "the rule for %q grants writing under %s mode", r.Path, ReadOnly)
+	}
+	return nil
+}
+
+func canonical(path string) bool {
+	return filepath.IsAbs(path) && filepath.Clean(path) == path && !strings.ContainsRune(path, 0)
+}

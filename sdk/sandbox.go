@@ -1,0 +1,141 @@
+package sdk
+
+import "context"
+
+// Sandbox is the seam of runners that share the host's kernel and file system.
+// It starts nothing: it says how to start a program so that the kernel holds it
+// to a policy. It is never asked about [DangerFullAccess].
+type Sandbox interface {
+	// Confine returns the argv to spawn instead of argv. When it has no way to
+	// enforce the policy it fails with [ErrSandboxUnavailable]; it never
+	// returns an argv that confines less than it says.
+	//
+	// The spawner sets the working folder and the environment, keeps the command
+	// from pushing keystrokes into a terminal, and ends what it leaves running.
+	// The runner drops root's capabilities beyond ordinary file access.
+	Confine(ctx context.Context, argv []string, policy Policy) (Confinement, error)
+}
+
+// Surveyor is an optional part of a [Sandbox], for `cordon doctor`.
+type Surveyor interface {
+	// Survey tries every backend that the plugin is configured with.
+	Survey(ctx context.Context) ([]BackendStatus, error)
+}
+
+// BackendStatus is the verdict on one backend.
+type BackendStatus struct {
+	Name   string
+	Usable bool
+	// Selected marks the backend that Confine uses.
+	Selected bool
+	// Detail says why, and Fix what to do about an unusable one.
+	Detail, Fix string
+}
+
+// Confinement is how to run one command under a policy, and how to read what happens.
+type Confinement struct {
+	// Argv is the program to spawn, by absolute path. It ends with the argv that was asked for.
+	Argv []string
+	// Backend names the mechanism, such as "bwrap".
+	Backend string
+	// Enforces lists the parts of a policy that the kernel holds the command to,
+	// beyond writing only under writable rules. Where the policy needs another,
+	// the host refuses the call or names a gap.
+	Enforces []Feature
+	// Gaps are the runner's own known shortfalls under this policy.
+	Gaps []Gap
+	// DenialSignatures are texts that programs print when this runner refuses
+	// them. They match without case, and are used only without the witness.
+	DenialSignatures []string
+	// FailureRules tell a failure of the runner from a failure of the command.
+	FailureRules []FailureRule
+	// Descriptors are opened by the spawner, and become descriptors 3, 4, and so on.
+	// The runner closes them before the command starts.
+	Descriptors []Descriptor
+}
+
+// Feature is an optional part of a [Policy] that a runner can enforce.
+type Feature string
+
+// The features, each with what the host does when a policy needs it and the runner lacks it.
+const (
+	// FeatureProtect is read-only files and folders inside writable ones, with parents that cannot be
+	// renamed. Without it: [GapProtectedPaths], or a refusal for a vital rule.
+	FeatureProtect Feature = "protect"
+	// FeatureProtectNames is the same for missing names, patterns and symbolic links.
+	// Without it: [GapProtectedNames], or [GapProtectedPaths] for a link.
+	FeatureProtectNames Feature = "protect-names"
+	// FeatureHide is [AccessHidden]. Without it: a refusal.
+	FeatureHide Feature = "hide"
+	// FeatureScratch is [AccessScratch]. A runner without it treats such a rule as
+	// [AccessWrite], and the host names [GapPrivateTmp].
+	FeatureScratch Feature = "scratch"
+	// FeatureDevices is [Policy.Devices]. Without it: a refusal.
+	FeatureDevices Feature = "devices"
+	// FeatureNetworkNone is [NetworkNone]. Without it: a refusal.
+	FeatureNetworkNone Feature = "network-none"
+	// FeatureNetworkProxy is [NetworkProxy]. Without it: a refusal.
+	FeatureNetworkProxy Feature = "network-proxy"
+	// FeatureNetworkPorts is [Network.AllowPorts]. Without it: a refusal.
+	FeatureNetworkPorts Feature = "network-ports"
+)
+
+// Gap is the stable name of something that the policy forbids and the kernel does not.
+// Later releases and other runners add names.
+type Gap string
+
+// The gaps that Cordon names.
+const (
+	// GapTruncate means that files outside the writable set can be truncated.
+	GapTruncate Gap = "truncate"
+	// GapIoctl means that devices which can be opened accept ioctls.
+	GapIoctl Gap = "ioctl"
+	// GapMetadata means that modes, owners, times and attributes can be changed anywhere.
+	GapMetadata Gap = "metadata"
+	// GapSignals means that the command can signal the user's other processes, Cordon's included.
+	GapSignals Gap = "signals"
+	// GapProtectedPaths means that existing protected paths rely on the witness.
+	GapProtectedPaths Gap = "protected-paths"
+	// GapProtectedNames means that missing protected names rely on the witness.
+	GapProtectedNames Gap = "protected-names"
+	// GapPrivateTmp means that the temp folders are the host's, although private ones were asked for.
+	GapPrivateTmp Gap = "private-tmp"
+	// GapUnixSockets means that closing the Unix sockets outside the sandbox relies on the witness.
+	GapUnixSockets Gap = "unix-sockets"
+)
+
+// FailureRule recognises a runner that failed before the command ran. It
+// applies when the exit code passes the gate and a line of stderr, other than
+// the informational ones, holds a signature.
+type FailureRule struct {
+	// ExitCodes is the gate. Empty means any code but zero.
+	ExitCodes []int
+	// Signatures match anywhere in a line, without case.
+	Signatures []string
+	// Informational are whole lines that the runner prints and then goes on.
+	Informational []string
+}
+
+// DescriptorKind says what a [Descriptor] is.
+type DescriptorKind string
+
+// The kinds of descriptor.
+const (
+	// DescriptorStatus is a pipe on which the runner writes Value once the
+	// command has run. If Value arrives, no [FailureRule] applies.
+	DescriptorStatus DescriptorKind = "status"
+	// DescriptorPath is a handle on the path Value, opened without following any
+	// symbolic link, so that another process cannot redirect a mount.
+	DescriptorPath DescriptorKind = "path"
+	// DescriptorListeners is a Unix socket on which the runner sends, one to a
+	// message, TCP sockets that listen on loopback inside its network. The
+	// spawner serves the proxy on the port Value, in decimal, if it is not empty,
+	// and forwards every other to the same port of the host's loopback.
+	DescriptorListeners DescriptorKind = "listeners"
+)
+
+// Descriptor is an open file that a runner inherits from its spawner.
+type Descriptor struct {
+	Kind  DescriptorKind
+	Value string
+}

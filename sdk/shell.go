@@ -1,0 +1,154 @@
+package sdk
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Shell is the seam that runs commands.
+type Shell interface {
+	// Traits says where commands run and whether they are held to the policy.
+	Traits(ctx context.Context) (Traits, error)
+
+	// Run runs one command to its end, and writes to no stream after it returns.
+	// An exit code, a timeout and a denial are outcomes. An error means that the
+	// command did not run, or that its fate is unknown.
+	//
+	// Cancelling ctx stops the command and all that it started, as its timeout
+	// does (TERM, [StopGrace], KILL), and Run still returns the outcome.
+	Run(ctx context.Context, cmd Command, streams Streams) (Outcome, error)
+}
+
+// StopGrace is how long a command has between TERM and KILL.
+const StopGrace = 3 * time.Second
+
+// HostWorld is the world of plugins that act on the host's own files.
+const HostWorld = "host"
+
+// Traits describe a [Shell] or an [FS]. They do not change while it runs.
+type Traits struct {
+	// Confines is true if the plugin holds each call to its [Policy].
+	Confines bool
+	// World names the file system that the plugin acts in: [HostWorld], or
+	// such as "container:podman:dev". A deployment's shell and fs must agree.
+	World string
+}
+
+// Command is one command, and the policy to run it under.
+type Command struct {
+	// Script is text for `bash -c`. It is used when Argv is empty.
+	Script string
+	// Argv is a program and its arguments, looked up in the command's own PATH.
+	Argv []string
+	// Dir is the absolute working folder.
+	Dir string
+	// HostEnv is the host's environment, less credentials, as NAME=value. A
+	// shell in another world uses that world's instead. A plugin's own
+	// variables never reach a command.
+	HostEnv []string
+	// Env is set on top, in every world.
+	Env []string
+	// Timeout stops the command. Zero means none.
+	Timeout time.Duration
+	Policy  Policy
+}
+
+// Streams connect a running command to its caller. Every field may be nil.
+type Streams struct {
+	// Stdin is the command's input. Run does not wait for a Read that blocks.
+	Stdin io.Reader
+	// Stdout and Stderr get the output byte for byte. When a write fails, the
+	// command's end of that pipe breaks.
+	Stdout, Stderr io.Writer
+	// Started is called once the process exists, with what is known by then.
+	// The report is nil under a shell that does not confine.
+	Started func(*Report)
+	// Network is called for each decision of the proxy.
+	Network func(NetworkDecision)
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	// ExitCode is meaningful when Signal is empty.
+	ExitCode int
+	// Signal is the signal that killed the command, such as "SIGTERM".
+	Signal   string
+	TimedOut bool
+	// Sandbox is nil under a shell that does not confine.
+	Sandbox *Report
+}
+
+// Enforcement says whether the kernel held a command to all of its policy.
+type Enforcement string
+
+// The degrees of enforcement.
+const (
+	EnforcementFull    Enforcement = "full"
+	EnforcementPartial Enforcement = "partial"
+)
+
+// Evidence says how denials were found.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	// EvidenceWitness means that the command's system calls were watched.
+	EvidenceWitness Evidence = "witness"
+	// EvidenceStderr means a guess from the error output of a command that failed.
+	EvidenceStderr Evidence = "stderr"
+)
+
+// Report is what the sandbox did to one command. Under [DangerFullAccess] only Mode is set.
+type Report struct {
+	Mode     Mode
+	Backend  string
+	Gaps     []Gap
+	Denied   bool
+	Evidence Evidence
+	// Denials are de-duplicated, and at most [MaxDenials].
+	Denials []Denial
+}
+
+// Enforcement is full exactly when there are no gaps.
+func (r Report) Enforcement() Enforcement {
+	if len(r.Gaps) == 0 {
+		return EnforcementFull
+	}
+	return EnforcementPartial
+}
+
+// MaxDenials caps [Report.Denials].
+const MaxDenials = 32
+
+// Denial is one operation that the policy refused.
+type Denial struct {
+	Op Op
+	// Path is the canonical path, or for [OpConnect] a host:port or socket. It may hold any byte but NUL.
+	Path string
+}
+
+// Op names a refused operation. Later releases add names.
+type Op string
+
+// The operations.
+const (
+	OpRead     Op = "read"
+	OpCreate   Op = "create"
+	OpWrite    Op = "write"
+	OpTruncate Op = "truncate"
+	OpMkdir    Op = "mkdir"
+	OpMknod    Op = "mknod"
+	OpSymlink  Op = "symlink"
+	OpLink     Op = "link"
+	OpRename   Op = "rename"
+	OpUnlink   Op = "unlink"
+	OpRmdir    Op = "rmdir"
+	OpChmod    Op = "chmod"
+	OpChown    Op = "chown"
+	OpUtimes   Op = "utimes"
+	OpXattr    Op = "xattr"
+	OpChattr   Op = "chattr"
+	OpBind     Op = "bind"
+	OpConnect  Op = "connect"
+)
