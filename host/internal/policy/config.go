@@ -1,0 +1,102 @@
+// Package policy turns a deployment's policy block and one call's mode and root
+// into the [sdk.Policy] that every backend and the file fence consume, and into
+// the environment of the call's command.
+//
+// It looks at the disk afresh for every call, and believes nothing there that a
+// confined command could have written when that would widen the call. It never
+// walks the workspace, and creates nothing but Cordon's own cache folders.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Tmp says whose temp folders a command sees.
+type Tmp string
+
+// The settings of policy.tmp.
+const (
+	// TmpShared is the host's own temp folders.
+	TmpShared Tmp = "shared"
+	// TmpPrivate is empty ones for each command.
+	TmpPrivate Tmp = "private"
+)
+
+// Config is a deployment's policy block, with ~ already expanded.
+type Config struct {
+	Mode sdk.Mode
+	// WorkspaceRoot is empty when it was left to default to the current folder.
+	WorkspaceRoot string
+	Tmp           Tmp
+	// Writable, Protect and Hide are absolute, or relative to the workspace.
+	Writable, Protect, Hide []string
+	Devices                 []string
+	// EnvAllow are the names of variables that pass although they look like credentials.
+	EnvAllow     []string
+	Caches       bool
+	RequireFull  bool
+	Network      sdk.NetworkMode
+	AllowHosts   []string
+	AllowPorts   []uint16
+	AllowSockets []string
+}
+
+// Default returns the settings of an empty policy block.
+func Default() Config {
+	return Config{Mode: sdk.ReadOnly, Tmp: TmpShared, Caches: true, Network: sdk.NetworkAllow}
+}
+
+// Host is what the running Cordon adds to the deployment's own rules.
+type Host struct {
+	// StateDir, ConfigDir and ConfigFile are absolute, and need not exist. Empty ones are left out.
+	StateDir, ConfigDir, ConfigFile string
+	// Programs are the absolute paths of everything that Cordon starts.
+	Programs []string
+	// Environ is Cordon's own environment.
+	Environ []string
+}
+
+// Call is what differs from one call to the next.
+type Call struct {
+	Mode sdk.Mode
+	// Root is the workspace as [Root] returned it, perhaps long ago.
+	Root string
+	// Stored says that the call's session is kept in the state folder.
+	Stored bool
+	// Escalated says that a person approved Mode for this call alone.
+	Escalated bool
+}
+
+// Resolved is all that follows from a [Call].
+type Resolved struct {
+	Policy sdk.Policy
+	// HostEnv is Cordon's environment without credentials, and Env what the
+	// policy sets on top of it. Both may be shared between calls: do not change them.
+	HostEnv, Env []string
+	// Notes tell the user of entries that were left out, and why. Paths in them are safe to show.
+	Notes []string
+}
+
+// maxPath is the kernel's PATH_MAX.
+const maxPath = 4096
+
+// CheckPath says why entry cannot be a path in the policy block, if it cannot.
+func CheckPath(entry string) error {
+	switch {
+	case strings.TrimSpace(entry) == "":
+		return errors.New(`the path is empty; remove it, or write "." for the workspace`)
+	case strings.ContainsRune(entry, 0):
+		return fmt.Errorf("the path %q holds a NUL character; remove it", entry)
+	case len(entry) >= maxPath:
+		return fmt.Errorf("the path is %d bytes long, and the limit is %d; name a folder above it", len(entry), maxPath-1)
+	case strings.ContainsAny(entry, "*?"):
+		return fmt.Errorf("%q is a glob, which the kernel cannot enforce; name each path, or the folder that holds them", entry)
+	case strings.HasPrefix(entry, "$"):
+		return fmt.Errorf(`variables are not expanded in %q; write "${env("NAME", "")}/...", or "~/..." for the home folder`, entry)
+	}
+	return nil
+}
