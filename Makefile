@@ -1,0 +1,42 @@
+PREFIX   ?= /usr/local
+PROGRAMS := ./host/cmd/... ./plugins/... ./native/...
+
+export CGO_ENABLED := 0
+
+.PHONY: build demo test unit soak test-kernels bench lint cross generate install uninstall release clean
+
+build: ## Build every binary into bin/
+	go build -o bin/ $(PROGRAMS)
+
+demo: build ## Show a write inside a workspace succeed, and one outside it denied
+	@bash scripts/demo.sh
+
+test: ## Run the unit tests and the black-box tests
+	go test -count=1 -timeout 20m ./...
+
+unit: ## Run only the tests that start no sandbox
+	go test $$(go list ./... | grep -v /itest/)
+
+test-kernels: build ## Boot older kernels under QEMU, and run Cordon on them
+	bash scripts/test-kernels.sh
+
+bench: build ## Time Cordon beside bare bash, raw bwrap and its peers
+	go run ./bench -bin bin $(BENCHFLAGS)
+
+lint: ## Check formatting, lint, the .proto files and generated code
+	bash scripts/lint.sh
+
+cross: ## Build and vet for every supported platform
+	bash scripts/cross.sh
+
+install: build ## Install under PREFIX (and DESTDIR)
+	bash scripts/install.sh "$(DESTDIR)$(PREFIX)"
+
+uninstall: ## Remove what install put under PREFIX
+	bash scripts/install.sh --remove "$(DESTDIR)$(PREFIX)"
+
+release: ## Build the release archives and packages into dist/, without publishing
+	goreleaser release --snapshot --clean
+
+clean: ## Remove what building and testing left
+	rm -rf bin dist .cache /var/tmp/cordon-test-$$(id -u)-*

@@ -1,0 +1,121 @@
+// Package harness runs Cordon's real binaries on the real kernel, for the
+// black-box tests beside it.
+//
+//	func TestWriteOutside(t *testing.T) {
+//		harness.Each(t, func(t *testing.T, e *harness.Env) {
+//			if facts := e.JSON(`touch "$O/x"`); !facts.Sandbox.Denied {
+//				t.Errorf("not denied: %+v", facts)
+//			}
+//			e.WantMissing(e.O + "/x")
+//		})
+//	}
+//
+// The binaries are built on first use, or taken from the folder
+// $CORDON_TEST_BIN, which every user must be able to read.
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Nobody is the unprivileged user and group that root runs each case as too.
+const Nobody = 65534
+
+// Backends returns the runners that this platform should have.
+func Backends() []string {
+	switch runtime.GOOS {
+	case "linux":
+		return []string{"bwrap", "landlock"}
+	case "darwin":
+		return []string{"seatbelt"}
+	}
+	return nil
+}
+
+// Each runs a case, in turn, on every backend as every user.
+func Each(t *testing.T, fn func(t *testing.T, e *Env)) {
+	t.Helper()
+	for _, backend := range Backends() {
+		t.Run(backend, func(t *testing.T) { On(t, backend, fn) })
+	}
+}
+
+// EachBackend runs a case on every backend, as the current user only.
+func EachBackend(t *testing.T, fn func(t *testing.T, e *Env)) {
+	t.Helper()
+	for _, backend := range Backends() {
+		t.Run(backend, func(t *testing.T) { fn(t, NewOn(t, backend, os.Getuid())) })
+	}
+}
+
+// On runs a case on one backend: as the current user and, if that is root, as [Nobody].
+func On(t *testing.T, backend string, fn func(t *testing.T, e *Env)) {
+	t.Helper()
+	uid := os.Getuid()
+	if uid == 0 {
+		t.Run("root", func(t *testing.T) { fn(t, NewOn(t, backend, 0)) })
+		uid = Nobody
+	}
+	t.Run("user", func(t *testing.T) { fn(t, NewOn(t, backend, uid)) })
+}
+
+// Need returns the path of a tool, or gives up on the test as [Unavailable] does.
+func Need(t testing.TB, tool string) string {
+	t.Helper()
+	path, err := exec.LookPath(tool)
+	if err != nil {
+		Unavailable(t, "%s is not installed", tool)
+	}
+	return path
+}
+
+// Unavailable skips a test that this machine cannot run. Under CI=true it
+// fails it, so that a missing tool never passes for a green run.
+func Unavailable(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// probes caches, by backend and user, why a backend does not work.
+var probes sync.Map
+
+type probeKey struct {
+	backend string
+	uid     int
+}
+
+// needBackend asks the runner itself, not Cordon, so that a bug in Cordon cannot turn tests into skips.
+func (e *Env) needBackend() {
+	e.t.Helper()
+	var argv []string
+	switch e.Backend {
+	case "bwrap":
+		argv = []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "true"}
+	case "landlock":
+		argv = []string{filepath.Join(e.Bin, "landlock-run"), "--probe"}
+	case "seatbelt":
+		argv = []string{"sandbox-exec", "-p", "(version 1)(allow default)", "true"}
+	default:
+		return
+	}
+	if (e.Backend == "seatbelt") != (runtime.GOOS == "darwin") {
+		e.t.Skipf("%s does not exist on %s", e.Backend, runtime.GOOS)
+	}
+	probe, _ := probes.LoadOrStore(probeKey{e.Backend, e.UID}, sync.OnceValue(func() string {
+		if out, err := e.Program(argv[0], argv[1:]...).CombinedOutput(); err != nil {
+			return err.Error() + ": " + string(out)
+		}
+		return ""
+	}))
+	if why := probe.(func() string)(); why != "" {
+		Unavailable(e.t, "%s does not work here: %s", e.Backend, why)
+	}
+}
