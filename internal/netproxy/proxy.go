@@ -1,0 +1,152 @@
+// Package netproxy is the only way out of a sandbox under network = "proxy".
+// It speaks HTTP CONNECT, plain HTTP and SOCKS5 on one port, and connects only
+// to the hosts on its list.
+//
+// It judges the destination that a client names and never looks inside a
+// tunnel. It has no authentication: serve it on a listener that only one
+// command can reach.
+package netproxy
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+const (
+	// maxConns bounds the descriptors and memory that one command can tie up. More wait their turn.
+	maxConns = 1024
+	// handshakeTimeout is how long a client has to say where it wants to go.
+	handshakeTimeout = 30 * time.Second
+	acceptRetry      = 20 * time.Millisecond
+)
+
+// Resolver looks names up. [*net.Resolver] is one.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Options configure a [Proxy].
+type Options struct {
+	// Resolver defaults to the system's. It is asked only about allowed names.
+	Resolver Resolver
+	// OnDecision hears each verdict before the client does, one at a time, and none after Close.
+	OnDecision func(sdk.NetworkDecision)
+}
+
+// Proxy serves one command.
+type Proxy struct {
+	list     allowList
+	resolver Resolver
+	slots    chan struct{}
+
+	ctx    context.Context // ends with Close
+	cancel context.CancelFunc
+
+	mu         sync.Mutex // orders onDecision and additions to running against Close
+	onDecision func(sdk.NetworkDecision)
+	running    sync.WaitGroup
+}
+
+// New returns a proxy to allowHosts, or an [sdk.ErrInvalidArgs] error for an element that [CheckHost] refuses.
+func New(allowHosts []string, opts Options) (*Proxy, error) {
+	list, err := parseList(allowHosts)
+	if err != nil {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "allow_hosts: %v", err)
+	}
+	p := &Proxy{list: list, resolver: opts.Resolver, onDecision: opts.OnDecision, slots: make(chan struct{}, maxConns)}
+	if p.resolver == nil {
+		p.resolver = net.DefaultResolver
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p, nil
+}
+
+// Serve starts to serve the proxy on l, and returns at once. Close closes l.
+func (p *Proxy) Serve(l net.Listener) {
+	p.accept(l, func(conn net.Conn) {
+		_ = conn.SetReadDeadline(time.Now().Add(handshakeTimeout))
+		first := make([]byte, 1)
+		if _, err := conn.Read(first); err != nil {
+			return
+		}
+		if first[0] == socksVersion {
+			p.serveSOCKS(conn)
+		} else {
+			p.serveHTTP(conn, first)
+		}
+	})
+}
+
+// Forward starts to relay connections on l to a port of the host's loopback,
+// and returns at once. Close closes l.
+func (p *Proxy) Forward(l net.Listener, port uint16) {
+	loopback := route{addrs: []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, port: port}
+	p.accept(l, func(conn net.Conn) {
+		upstream, err := loopback.dial(p.ctx)
+		if err != nil {
+			reset(conn)
+			return
+		}
+		p.relay(conn, upstream)
+	})
+}
+
+// Close ends every listener and connection, and waits for them.
+func (p *Proxy) Close() error {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.running.Wait()
+	return nil
+}
+
+func (p *Proxy) accept(l net.Listener, handle func(net.Conn)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		_ = l.Close()
+		return
+	}
+	p.running.Go(func() {
+		defer p.own(l)()
+		for p.ctx.Err() == nil {
+			conn, err := l.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				time.Sleep(acceptRetry) // Out of descriptors, most likely, which passes.
+				continue
+			}
+			p.slots <- struct{}{} // Close frees them all.
+			p.running.Go(func() {
+				defer func() { <-p.slots }()
+				defer p.own(conn)()
+				handle(conn)
+			})
+		}
+	})
+}
+
+// own closes c when the proxy closes or release is called, whichever comes first.
+func (p *Proxy) own(c interface{ Close() error }) (release func()) {
+	stop := context.AfterFunc(p.ctx, func() { _ = c.Close() })
+	return func() {
+		stop()
+		_ = c.Close()
+	}
+}
+
+func (p *Proxy) report(d sdk.NetworkDecision) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.onDecision != nil && p.ctx.Err() == nil {
+		p.onDecision(d)
+	}
+}
