@@ -1,0 +1,21 @@
+// Package landlock wraps Linux's three Landlock system calls, and holds the
+// lines that landlock-run prints, which its callers match.
+package landlock
+
+// What landlock-run prints, and how it exits when it fails.
+const (
+	Prefix        = "landlock-run: "
+	PartialNotice = Prefix + "partial enforcement (older Landlock ABI)"
+	ProbeFull     = "landlock: fully enforced"
+	ProbePartial  = "landlock: partially enforced (older ABI)"
+	FailureExit   = 125
+)
+
+// The ABI versions that brought each control.
+const (
+	ABIRefer       = 2
+	ABITruncate    = 3
+	ABIIoctl       = 5
+	ABIScopes      = 6
+	ABIResolveUnix = 9
+)

@@ -1,0 +1,2 @@
+// Package seccomp builds and installs Linux seccomp filters.
+package seccomp

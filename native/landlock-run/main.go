@@ -1,0 +1,34 @@
+// Command landlock-run restricts itself with Landlock and becomes another program.
+//
+//	landlock-run [--ro PATH]... [--rw PATH]... [--exact] [--stdio] -- ARGV...
+//	landlock-run --probe
+//
+// Nothing can be read, run or written except under the grants. --exact refuses
+// a grant that has a symbolic link in it. --stdio lets the program reopen the
+// files behind its own output. The program keeps no capability beyond ordinary
+// file access, cannot make device nodes, and from ABI 6 cannot signal a process
+// outside. Landlock does not govern modes, owners, times or attributes.
+//
+// Every failure prints one "landlock-run: " line and exits 125 without running
+// the program. Below ABI 5 a notice is printed first, and the program runs.
+package main
+
+import (
+	"os"
+	"runtime"
+
+	"github.com/cordon/cordon/internal/landlock"
+)
+
+func main() {
+	// Landlock and capabilities belong to a thread: the one that restricts itself must exec.
+	runtime.LockOSThread()
+	o, err := parse(os.Args[1:])
+	if err == nil {
+		err = run(o)
+	}
+	if err != nil {
+		_, _ = os.Stderr.WriteString(landlock.Prefix + err.Error() + "\n")
+		os.Exit(landlock.FailureExit)
+	}
+}

@@ -1,0 +1,10 @@
+//go:build !linux
+
+package main
+
+import "github.com/cordon/cordon/internal/landlock"
+
+func run(options) error {
+	_, err := landlock.ABI()
+	return err
+}
