@@ -1,0 +1,53 @@
+package files
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// VersionOf returns the version of a file that holds content. Versions follow
+// the bytes, since times can be set back and are coarse on many file systems.
+func VersionOf(content []byte) sdk.Version {
+	sum := sha256.Sum256(content)
+	return version(sum[:])
+}
+
+func version(sum []byte) sdk.Version { return sdk.Version(hex.EncodeToString(sum[:16])) }
+
+// CheckObserved refuses to change an existing file that the session has not read as it now is.
+func CheckObserved(path string, observed, current sdk.Version) error {
+	switch observed {
+	case "":
+		return sdk.Errorf(sdk.ErrFSNotObserved, "%s exists and has not been read in this session; read it first, "+
+			"or remove it with a command if it is not text", sdk.Visible(path))
+	case current:
+		return nil
+	}
+	return Stale(path)
+}
+
+// Stale is the error for a file that changed after it was read.
+func Stale(path string) error {
+	return sdk.Errorf(sdk.ErrFSStaleVersion, "%s has changed since it was last read; read it again, then redo the change", sdk.Visible(path))
+}
+
+// CheckSize refuses a file, or content for one, that is past [sdk.MaxFileSize].
+func CheckSize(path string, size int64) error {
+	if size <= sdk.MaxFileSize {
+		return nil
+	}
+	return sdk.Errorf(sdk.ErrFSTooLarge, "%s: %d bytes is past the limit of %d MiB for write and edit; use a command instead",
+		sdk.Visible(path), size, sdk.MaxFileSize>>20)
+}
+
+// NotFound is the error for a file that must exist and does not.
+func NotFound(path string) error {
+	return sdk.Errorf(sdk.ErrFSNotFound, "%s does not exist; check the path", sdk.Visible(path))
+}
+
+// NotRegular is the error for a path that names what, such as "a folder".
+func NotRegular(path, what string) error {
+	return sdk.Errorf(sdk.ErrFSNotRegularFile, "%s is %s, not a regular file; use a command instead", sdk.Visible(path), what)
+}
