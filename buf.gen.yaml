@@ -1,0 +1,14 @@
+version: v2
+clean: true
+managed:
+  enabled: true
+  override:
+    - file_option: go_package
+      value: github.com/cordon/cordon/internal/wire/pb
+plugins:
+  - local: protoc-gen-go
+    out: internal/wire/pb
+    opt: module=github.com/cordon/cordon/internal/wire/pb
+  - local: protoc-gen-go-grpc
+    out: internal/wire/pb
+    opt: module=github.com/cordon/cordon/internal/wire/pb

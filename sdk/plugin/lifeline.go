@@ -1,0 +1,44 @@
+package plugin
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// lifeline is the socket that was the plugin's stdin. After the hello it
+// carries descriptors, and its end means that the host is gone.
+type lifeline struct {
+	cut chan struct{}
+
+	mu sync.Mutex
+	// passed has a box for each token that either the descriptor or its call has reached first.
+	passed map[uint64]chan *os.File
+}
+
+func (l *lifeline) box(token uint64) chan *os.File {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	box, second := l.passed[token]
+	if second {
+		delete(l.passed, token)
+	} else {
+		box = make(chan *os.File, 1)
+		l.passed[token] = box
+	}
+	return box
+}
+
+func (l *lifeline) claim(ctx context.Context, token uint64) (*os.File, error) {
+	select {
+	case file := <-l.box(token):
+		if file != nil {
+			return file, nil
+		}
+	case <-l.cut:
+	case <-ctx.Done():
+	}
+	return nil, sdk.Errorf(sdk.ErrSpawnFailed, "the descriptor for the command's output did not arrive; the plugin may have too many files open")
+}
