@@ -1,0 +1,106 @@
+package capture
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// budget is how much one session's finished spills may hold before the oldest go.
+	budget = 16 * SpillSize
+	// maxAge is how long a spill that outlived its process is kept.
+	maxAge = 24 * time.Hour
+	suffix = ".spill"
+	// separator ends the session's part of a spill's name. No session ID holds it.
+	separator = "+"
+)
+
+// Spills are the files of one session's long outputs.
+type Spills struct {
+	dir, session string
+	live         func(session string) bool
+	sweep        sync.Once
+
+	mu    sync.Mutex
+	files []File
+	size  int64
+}
+
+// File is a spill.
+type File struct {
+	Path, Session string
+	Size          int64
+	Modified      time.Time
+}
+
+// NewSpills touches no file until a stream overflows. Then it also removes the
+// day-old spills of sessions that are not live.
+func NewSpills(dir, session string, live func(session string) bool) *Spills {
+	return &Spills{dir: dir, session: session, live: live}
+}
+
+// Stream returns an empty stream, whose spill would have name in its own.
+func (s *Spills) Stream(name string) *Stream { return &Stream{spills: s, name: name} }
+
+func (s *Spills) create(name string) (*os.File, error) {
+	s.sweep.Do(func() {
+		// Housekeeping: `cordon gc` reports what cannot be listed or removed.
+		files, _ := List(s.dir)
+		for _, f := range files {
+			if time.Since(f.Modified) > maxAge && !s.live(f.Session) {
+				_ = os.Remove(f.Path)
+			}
+		}
+	})
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(s.dir, s.session+separator+"*."+name+suffix)
+}
+
+func (s *Spills) finished(path string, size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files = append(s.files, File{Path: path, Size: size})
+	s.size += size
+	s.shrink(budget)
+}
+
+// Clear removes the spills of every stream that has been closed.
+func (s *Spills) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shrink(0)
+}
+
+func (s *Spills) shrink(limit int64) {
+	for s.size > limit {
+		_ = os.Remove(s.files[0].Path)
+		s.size -= s.files[0].Size
+		s.files = s.files[1:]
+	}
+}
+
+// List returns the spills in dir, and nothing else that may be there.
+func List(dir string) ([]File, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var files []File
+	for _, e := range entries {
+		session, rest, _ := strings.Cut(e.Name(), separator)
+		if !strings.HasSuffix(rest, suffix) {
+			continue
+		}
+		if info, err := e.Info(); err == nil {
+			files = append(files, File{Path: filepath.Join(dir, e.Name()), Session: session, Size: info.Size(), Modified: info.ModTime()})
+		}
+	}
+	return files, nil
+}

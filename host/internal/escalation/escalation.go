@@ -1,0 +1,148 @@
+// Package escalation decides what becomes of a call that asks for a wider mode,
+// and words each refusal so that a model knows what to send next.
+package escalation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Pair is the two fields with which a call asks, as they came.
+type Pair struct {
+	Mode          sdk.Mode
+	Justification string
+}
+
+// Situation is everything about a call that bears on its escalation.
+type Situation struct {
+	// Mode is what the call would run under without asking.
+	Mode sdk.Mode
+	// Confines is true if the tool's provider does.
+	Confines bool
+	// Composed is true if an approval plugin is loaded.
+	Composed bool
+	// Reachable is true if there is a stored session or a front end to ask through.
+	Reachable bool
+	Policy    sdk.ApprovalPolicy
+	// Advertise and RunRedundant are the deployment's escalation block.
+	Advertise, RunRedundant bool
+}
+
+const omit = "omit both sandbox_permissions and justification"
+
+// Advertised reports whether the tool shows the pair. The mode has no part in
+// it, so that a switch leaves the model's prompt cache alone.
+func (s Situation) Advertised() bool {
+	return s.Advertise && s.Confines && s.Composed && s.Policy == sdk.ApprovalAsk
+}
+
+// Grantable returns the modes that a person could approve, narrowest first.
+func (s Situation) Grantable() []sdk.Mode {
+	if !s.Confines || s.obstacle() != nil {
+		return nil
+	}
+	return slices.DeleteFunc(sdk.Modes(), func(m sdk.Mode) bool { return !m.WiderThan(s.Mode) })
+}
+
+// Check reports whether a call with this pair must ask before it runs, or why it cannot run.
+func (s Situation) Check(p Pair) (ask bool, err error) {
+	justified := strings.TrimSpace(p.Justification) != ""
+	switch {
+	case p.Mode == "" && !justified:
+		return false, nil
+	case !s.Confines:
+		return false, sdk.Errorf(sdk.ErrEscalationUnsupported, "this tool is not sandboxed here, so there is nothing to escalate; %s", omit)
+	case p.Mode == s.Mode && s.RunRedundant:
+		return false, nil
+	}
+
+	// A complaint about the pairing invites another try, so it comes only when one could succeed.
+	if !p.Mode.Valid() || !justified {
+		switch {
+		case len(s.Grantable()) > 0:
+			return false, s.malformed(p)
+		case s.Mode == sdk.DangerFullAccess:
+			return false, s.notWider()
+		}
+		return false, s.obstacle()
+	}
+	if !p.Mode.WiderThan(s.Mode) {
+		return false, s.notWider()
+	}
+	if err := s.obstacle(); err != nil {
+		return false, err
+	}
+	return true, nil
+}
+
+// obstacle is why nobody can be asked.
+func (s Situation) obstacle() error {
+	switch {
+	case !s.Composed:
+		return sdk.Errorf(sdk.ErrApprovalNotComposed, "this deployment has no approval plugin, so no escalation can be granted; %s, and tell the user what the sandbox denied", omit)
+	case !s.Reachable:
+		return sdk.Errorf(sdk.ErrApprovalNoSession, "this call has no stored session and no front end to ask through, so no escalation can be granted; %s, or have the user run it in a session", omit)
+	case s.Policy != sdk.ApprovalAsk:
+		return sdk.Errorf(sdk.ErrApprovalDisabled, "approval prompts are disabled in this session (its approval policy is %q), so every escalation is rejected; %s, and work within %q mode", sdk.ApprovalNever, omit, s.Mode)
+	}
+	return nil
+}
+
+func (s Situation) malformed(p Pair) error {
+	problem := "sandbox_permissions came without a justification"
+	if p.Mode == "" {
+		problem = "justification came without sandbox_permissions"
+	} else if !p.Mode.Valid() {
+		problem = fmt.Sprintf("sandbox_permissions has the unknown mode %.64q", p.Mode)
+	}
+	return sdk.Errorf(sdk.ErrInvalidArgs, "%s; send both or omit both (grantable: %s)", problem, quoted(s.Grantable()))
+}
+
+func (s Situation) notWider() error {
+	grantable := "no wider mode can be granted"
+	if modes := s.Grantable(); len(modes) > 0 {
+		grantable = "only " + quoted(modes) + " can be granted, after a denial"
+	}
+	return sdk.Errorf(sdk.ErrEscalationNotWider, "sandbox_permissions must be strictly wider than %q, the mode in force, and %s; to run under the mode in force, %s", s.Mode, grantable, omit)
+}
+
+func quoted(modes []sdk.Mode) string {
+	words := make([]string, len(modes))
+	for i, m := range modes {
+		words[i] = fmt.Sprintf("%q", m)
+	}
+	return strings.Join(words, " or ")
+}
+
+// Settle turns whatever the approval plugin returned into one of the four verdicts.
+func Settle(d sdk.Decision, err error, cancelled bool) sdk.Decision {
+	switch {
+	case cancelled:
+		return sdk.Decision{Verdict: sdk.Cancelled, Answerer: d.Answerer}
+	case err != nil:
+		return sdk.Decision{Verdict: sdk.Unavailable, Detail: err.Error()}
+	case !slices.Contains([]sdk.Verdict{sdk.AllowedOnce, sdk.Rejected, sdk.Cancelled, sdk.Unavailable}, d.Verdict):
+		return sdk.Decision{Verdict: sdk.Unavailable, Detail: fmt.Sprintf("the approval plugin gave the unknown verdict %.64q", d.Verdict)}
+	}
+	return d
+}
+
+// Refusal is the error for a decision that lets nothing run, or nil. The subject is "command" or "operation".
+func Refusal(d sdk.Decision, subject string, to sdk.Mode) error {
+	detail := ""
+	if d.Detail != "" {
+		detail = " (" + sdk.Visible(d.Detail) + ")"
+	}
+	switch d.Verdict {
+	case sdk.AllowedOnce:
+		return nil
+	case sdk.Rejected:
+		return sdk.Errorf(sdk.ErrApprovalRejected, "the user rejected escalating this %s to %q%s; nothing ran. Do not ask again, and do not work around it: go on without it, or tell the user what is blocked", subject, to, detail)
+	case sdk.Cancelled:
+		return sdk.Errorf(sdk.ErrApprovalCancelled, "the request to escalate this %s to %q was cancelled before it was decided%s; nothing ran. Check with the user before sending it again", subject, to, detail)
+	}
+	return sdk.Errorf(sdk.ErrApprovalUnavailable, "nobody answered the request to escalate this %s to %q%s; nothing ran. Tell the user what you need, and send it again only once they can answer", subject, to, detail)
+}

@@ -1,0 +1,200 @@
+package sessionlog
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Dir is the state folder that holds the logs.
+type Dir string
+
+const (
+	extension = ".jsonl"
+	maxID     = 128
+)
+
+// NewID returns a random session ID.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// CheckID refuses what could not be a plain file name, or would read as a flag.
+func CheckID(id string) error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	if id == "" || len(id) > maxID || id[0] == '.' || id[0] == '-' || strings.Trim(id, allowed) != "" {
+		return sdk.Errorf(sdk.ErrInvalidArgs, "%.140q cannot be a session ID; use up to %d ASCII letters, digits, '.', '_' and '-', with no '.' or '-' first", id, maxID)
+	}
+	return nil
+}
+
+func (d Dir) logs() string { return filepath.Join(string(d), "sessions") }
+
+// Path is where the log of a session is.
+func (d Dir) Path(id string) string { return filepath.Join(d.logs(), id+extension) }
+
+// livePath is a file on which every process that has the session open holds a shared lock.
+func (d Dir) livePath(id string) string { return filepath.Join(string(d), "live", id) }
+
+// coded gives an error a cause that callers can test for, besides its code.
+type coded struct{ err, cause error }
+
+func (c coded) Error() string   { return c.err.Error() }
+func (c coded) Unwrap() []error { return []error{c.err, c.cause} }
+
+// open returns a log's file. The error for a missing one matches [fs.ErrNotExist].
+func (d Dir) open(id string, flag int) (*os.File, fs.FileInfo, error) {
+	if err := CheckID(id); err != nil {
+		return nil, nil, err
+	}
+	f, err := os.OpenFile(d.Path(id), flag|openFlags, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, coded{sdk.Errorf(sdk.ErrSessionUnavailable, "there is no session %q in %s; `cordon session list` shows the stored ones", id, sdk.Visible(string(d))), fs.ErrNotExist}
+	}
+	if err != nil {
+		return nil, nil, unavailable(d.Path(id), err)
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New("it is not a regular file")
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, nil, unavailable(d.Path(id), err)
+	}
+	return f, info, nil
+}
+
+// Open verifies a whole log, and cuts off a torn end. The error for a missing one matches [fs.ErrNotExist].
+func (d Dir) Open(id string) (*Log, error) {
+	f, info, err := d.open(id, os.O_RDWR|os.O_APPEND)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{path: d.Path(id), file: f, identity: info}
+	if l.live, err = d.hold(id, shared); err == nil {
+		l.header, l.offset, err = readHeader(bufio.NewReader(f))
+	}
+	if err == nil {
+		// The name counts, so that a copy of a log is a session of its own.
+		l.header.ID = id
+		_, err = l.State()
+	}
+	if err != nil {
+		_ = l.Close()
+		return nil, unavailable(l.path, err)
+	}
+	return l, nil
+}
+
+// hold takes the lock that marks a session as open, or, exclusively, proves that it is not.
+func (d Dir) hold(id string, kind lockKind) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(d.livePath(id)), 0o700); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(d.livePath(id), os.O_RDONLY|os.O_CREATE|openFlags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	patience := lockPatience
+	if kind == exclusive {
+		patience = 0
+	}
+	if err := lock(f, kind, patience); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Live reports whether some process has the session open.
+func (d Dir) Live(id string) bool {
+	f, err := os.OpenFile(d.livePath(id), os.O_RDONLY|openFlags, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	return errors.Is(tryLock(f, exclusive), errLocked)
+}
+
+// Header reads a log's first line alone.
+func (d Dir) Header(id string) (Header, error) {
+	f, _, err := d.open(id, os.O_RDONLY)
+	if err != nil {
+		return Header{}, err
+	}
+	defer func() { _ = f.Close() }()
+	h, _, err := readHeader(bufio.NewReader(f))
+	if err != nil {
+		return Header{}, unavailable(d.Path(id), err)
+	}
+	return h, nil
+}
+
+// Events yields a log's events, and then the damage if there is any. It takes
+// no lock, so that a slow reader holds up no session, and changes nothing.
+func (d Dir) Events(id string) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		f, _, err := d.open(id, os.O_RDONLY)
+		if err != nil {
+			yield(Event{}, err)
+			return
+		}
+		defer func() { _ = f.Close() }()
+		r := bufio.NewReaderSize(f, 64<<10)
+		if _, _, err = readHeader(r); err == nil {
+			_, err = scan(r, 0, func(e Event, _ Payload) bool { return yield(e, nil) })
+		}
+		if err != nil {
+			yield(Event{}, unavailable(d.Path(id), err))
+		}
+	}
+}
+
+// List returns the stored logs' files, by session ID.
+func (d Dir) List() (map[string]fs.FileInfo, error) {
+	entries, err := os.ReadDir(d.logs())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, sdk.Errorf(sdk.ErrSessionUnavailable, "cannot list the sessions: %v; check CORDON_STATE_DIR", err)
+	}
+	logs := map[string]fs.FileInfo{}
+	for _, e := range entries {
+		id, ok := strings.CutSuffix(e.Name(), extension)
+		if !ok || CheckID(id) != nil {
+			continue
+		}
+		// One that was removed meanwhile is not listed.
+		if info, err := e.Info(); err == nil {
+			logs[id] = info
+		}
+	}
+	return logs, nil
+}
+
+// ErrLive is the cause when a session that is open cannot be removed.
+var ErrLive = errors.New("the session is open")
+
+// Remove deletes a log, damaged or not, unless some process has it open.
+func (d Dir) Remove(id string) error {
+	f, _, err := d.open(id, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	_ = f.Close()
+	live, err := d.hold(id, exclusive)
+	if errors.Is(err, errLocked) {
+		return coded{sdk.Errorf(sdk.ErrSessionUnavailable, "the session %q is in use; end the process that has it open first", id), ErrLive}
+	}
+	if err == nil {
+		err = errors.Join(os.Remove(d.Path(id)), os.Remove(d.livePath(id)), live.Close())
+	}
+	if err != nil {
+		return unavailable(d.Path(id), err)
+	}
+	return nil
+}

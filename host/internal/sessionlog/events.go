@@ -1,0 +1,187 @@
+package sessionlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Payload is the data of an event: a pointer to one of the structs in this file.
+type Payload interface{ eventType() string }
+
+// The sources of a switch.
+const (
+	SourceUser        = "user"
+	SourcePreset      = "preset"
+	SourceDelegation  = "delegation"
+	SourceDefaultRoot = "default-root"
+)
+
+// ModeSet overrides the default mode.
+type ModeSet struct {
+	Mode   sdk.Mode `json:"mode"`
+	Source string   `json:"source"`
+}
+
+// ApprovalSet overrides the default approval policy.
+type ApprovalSet struct {
+	Policy sdk.ApprovalPolicy `json:"policy"`
+	Source string             `json:"source"`
+}
+
+// PresetSelected records a choice. The switches that follow it are what take effect.
+type PresetSelected struct {
+	Name     string             `json:"name"`
+	Mode     sdk.Mode           `json:"mode"`
+	Approval sdk.ApprovalPolicy `json:"approval"`
+}
+
+// ApprovalAsked is a request for a wider mode.
+type ApprovalAsked struct {
+	ID string `json:"id"`
+	// Call is the seq of the tool/call event, here and below.
+	Call          int64    `json:"call"`
+	Tool          string   `json:"tool"`
+	From          sdk.Mode `json:"from"`
+	To            sdk.Mode `json:"to"`
+	Justification string   `json:"justification"`
+	Prompt        string   `json:"prompt"`
+}
+
+// ApprovalDecided is the answer to the request with the same ID.
+type ApprovalDecided struct {
+	ID       string      `json:"id"`
+	Verdict  sdk.Verdict `json:"verdict"`
+	Answerer string      `json:"answerer,omitempty"`
+	Detail   string      `json:"detail,omitempty"`
+}
+
+// PolicyContext is a policy message that was handed out for the model.
+type PolicyContext struct {
+	Text string `json:"text"`
+}
+
+// ToolCall is a call as it arrived.
+type ToolCall struct {
+	ID        string          `json:"id,omitempty"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Malformed holds arguments that were not JSON.
+	Malformed Text `json:"malformed,omitempty"`
+}
+
+// ToolResult is what a call came to.
+type ToolResult struct {
+	Call int64    `json:"call"`
+	Text string   `json:"text"`
+	Code sdk.Code `json:"code,omitempty"`
+	// Mode is the one that the call ran under.
+	Mode     sdk.Mode `json:"mode,omitempty"`
+	JobID    string   `json:"job_id,omitempty"`
+	ExitCode *int     `json:"exit_code,omitempty"`
+	Signal   string   `json:"signal,omitempty"`
+	TimedOut bool     `json:"timed_out,omitempty"`
+	Denied   bool     `json:"denied,omitempty"`
+	Denials  []Denial `json:"denials,omitempty"`
+	// Observed is the file that the call read or wrote.
+	Observed *Observation `json:"observed,omitempty"`
+}
+
+// Denial is an [sdk.Denial].
+type Denial struct {
+	Op   sdk.Op `json:"op"`
+	Path Text   `json:"path"`
+}
+
+// Denials converts denials for a [ToolResult].
+func Denials(denials []sdk.Denial) []Denial {
+	var out []Denial
+	for _, d := range denials {
+		out = append(out, Denial{Op: d.Op, Path: Text(d.Path)})
+	}
+	return out
+}
+
+// Observation is the version of a file that the session knows.
+type Observation struct {
+	Path    Text `json:"path"`
+	Version Text `json:"version"`
+}
+
+// HookResult is one run of a hook.
+type HookResult struct {
+	Call     int64  `json:"call"`
+	Event    string `json:"event"`
+	Command  string `json:"command"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Blocked  bool   `json:"blocked"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// NetworkDecision is one verdict of the proxy.
+type NetworkDecision struct {
+	Call    int64  `json:"call"`
+	Target  Text   `json:"target"`
+	Allowed bool   `json:"allowed"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+func (*ModeSet) eventType() string         { return "sandbox/mode" }
+func (*ApprovalSet) eventType() string     { return "approval/policy" }
+func (*PresetSelected) eventType() string  { return "permission/preset" }
+func (*ApprovalAsked) eventType() string   { return "approval/asked" }
+func (*ApprovalDecided) eventType() string { return "approval/decided" }
+func (*PolicyContext) eventType() string   { return "policy/context" }
+func (*ToolCall) eventType() string        { return "tool/call" }
+func (*ToolResult) eventType() string      { return "tool/result" }
+func (*HookResult) eventType() string      { return "hook/result" }
+func (*NetworkDecision) eventType() string { return "network/decision" }
+
+func newPayload(eventType string) Payload {
+	for _, p := range []Payload{
+		&ToolCall{}, &ToolResult{}, &ModeSet{}, &ApprovalSet{}, &PresetSelected{},
+		&ApprovalAsked{}, &ApprovalDecided{}, &PolicyContext{}, &HookResult{}, &NetworkDecision{},
+	} {
+		if p.eventType() == eventType {
+			return p
+		}
+	}
+	return nil
+}
+
+// Decode returns an event's data, checked.
+func Decode(eventType string, data json.RawMessage) (Payload, error) {
+	p := newPayload(eventType)
+	if p == nil {
+		return nil, fmt.Errorf("its type %.64q is unknown", eventType)
+	}
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil, errors.New("its data is not an object")
+	}
+	if err := json.Unmarshal(data, p); err != nil {
+		return nil, fmt.Errorf("its data does not fit %s: %w", eventType, err)
+	}
+	return p, validate(p)
+}
+
+func validate(p Payload) (err error) {
+	switch p := p.(type) {
+	case *ModeSet:
+		_, err = sdk.ParseMode(string(p.Mode))
+	case *ApprovalSet:
+		_, err = sdk.ParseApprovalPolicy(string(p.Policy))
+	}
+	return err
+}
+
+// durable reports whether p must be on the disk before it takes effect.
+func durable(p Payload) bool {
+	switch p.(type) {
+	case *ModeSet, *ApprovalSet, *PresetSelected, *ApprovalAsked, *ApprovalDecided:
+		return true
+	}
+	return false
+}

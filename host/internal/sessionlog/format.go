@@ -1,0 +1,156 @@
+// Package sessionlog stores a session as one append-only file of JSON lines,
+// and folds it into the settings that are in force.
+//
+// Any number of processes may append to one log. Each keeps its fold and its
+// offset, and reads only what was added since, so a call costs the same in a
+// long session as in a new one.
+package sessionlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+	"unicode/utf8"
+)
+
+// Version is the newest format that this build reads, and the one it writes.
+const Version = 1
+
+const formatName = "cordon-session"
+
+// maxLine leaves room for the largest arguments that a tool takes.
+const maxLine = 160 << 20
+
+// Header is a log's first line.
+type Header struct {
+	Format  string    `json:"format"`
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Root    Text      `json:"root"`
+	Created time.Time `json:"created"`
+	// Parent is the session that delegated to this one.
+	Parent string `json:"parent,omitempty"`
+}
+
+// Event is every other line.
+type Event struct {
+	Seq  int64           `json:"seq"`
+	Time time.Time       `json:"time"`
+	Type string          `json:"type"`
+	Data json.RawMessage `json:"data"`
+	// More says that the next event was written with this one, and that neither counts without the other.
+	More bool `json:"more,omitempty"`
+}
+
+// Text is a string that may hold any bytes, as a path may. A JSON string cannot,
+// so one that is not UTF-8 is stored as {"base64": "…"}.
+type Text string
+
+type rawText struct {
+	Base64 []byte `json:"base64"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (t Text) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(t)) {
+		return encodeLine(string(t))
+	}
+	return json.Marshal(rawText{Base64: []byte(t)})
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (t *Text) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return json.Unmarshal(data, (*string)(t))
+	}
+	var raw rawText
+	err := json.Unmarshal(data, &raw)
+	*t = Text(raw.Base64)
+	return err
+}
+
+// encodeLine leaves <, > and & alone: people grep logs for shell commands.
+func encodeLine(v any) ([]byte, error) {
+	var b bytes.Buffer
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return nil, err
+	}
+	if b.Len() > maxLine {
+		return nil, errLineTooLong
+	}
+	return b.Bytes(), nil
+}
+
+var errLineTooLong = fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
+
+// newerError is a log that is sound, but not for this build to read.
+type newerError int
+
+func (v newerError) Error() string {
+	return fmt.Sprintf("it is in format version %d, and this Cordon reads up to version %d", int(v), Version)
+}
+
+func parseHeader(line []byte) (Header, error) {
+	// A newer header may give its other fields other shapes.
+	var probe struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(line, &probe) == nil && probe.Version > Version {
+		return Header{}, newerError(probe.Version)
+	}
+	var h Header
+	if err := json.Unmarshal(line, &h); err != nil {
+		return Header{}, fmt.Errorf("the header is not valid: %w", err)
+	}
+	if h.Format != formatName || h.Version < 1 {
+		return Header{}, errors.New("it is not the header of a session log")
+	}
+	if !filepath.IsAbs(string(h.Root)) {
+		return Header{}, errors.New("the header has no absolute root")
+	}
+	return h, nil
+}
+
+// parseEvent checks one line in full. An unknown type is damage, not something
+// to skip: it might have narrowed the session.
+func parseEvent(line []byte, seq int64) (Event, Payload, error) {
+	var e Event
+	if !utf8.Valid(line) {
+		return e, nil, errors.New("it is not UTF-8")
+	}
+	if err := json.Unmarshal(line, &e); err != nil {
+		return e, nil, fmt.Errorf("it is not an event: %w", err)
+	}
+	if e.Seq != seq {
+		return e, nil, fmt.Errorf("its seq is %d where %d was due", e.Seq, seq)
+	}
+	if e.Time.IsZero() {
+		return e, nil, errors.New("it has no time")
+	}
+	p, err := Decode(e.Type, e.Data)
+	return e, p, err
+}
+
+// encodeEvents returns the lines of events that follow seq, and count together or not at all.
+func encodeEvents(seq int64, now time.Time, payloads []Payload) ([]byte, error) {
+	var lines []byte
+	for i, p := range payloads {
+		data, err := encodeLine(p)
+		if err != nil {
+			return nil, err
+		}
+		line, err := encodeLine(Event{Seq: seq + int64(i) + 1, Time: now, Type: p.eventType(), Data: data, More: i < len(payloads)-1})
+		if err != nil {
+			return nil, err
+		}
+		lines = append(lines, line...)
+	}
+	return lines, nil
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

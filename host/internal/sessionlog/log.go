@@ -1,0 +1,194 @@
+package sessionlog
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Log is an open session log.
+type Log struct {
+	header Header
+	// path is empty, and the files nil, for a log in memory.
+	path       string
+	file, live *os.File
+	identity   fs.FileInfo
+
+	mu   sync.Mutex
+	fold fold
+	// offset is the end of what has been folded.
+	offset    int64
+	dirSynced bool
+	closed    bool
+}
+
+// InMemory returns a log that keeps its fold, and no events.
+func InMemory(h Header, first ...Payload) *Log {
+	l := &Log{header: h}
+	for _, p := range first {
+		l.fold.apply(now(), p)
+	}
+	return l
+}
+
+// Header returns the log's first line.
+func (l *Log) Header() Header { return l.header }
+
+// Path is empty for a log in memory.
+func (l *Log) Path() string { return l.path }
+
+// State folds what other processes have appended, and returns the result.
+func (l *Log) State() (State, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	size, err := l.size()
+	if err == nil && size != l.offset {
+		err = l.locked(func() error { return nil })
+	}
+	return l.result(err)
+}
+
+// Observed returns the version of a file that the session last read or wrote, as of the last fold.
+func (l *Log) Observed(path string) sdk.Version {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fold.observed[path]
+}
+
+// Append adds events, all or none, and returns the state that includes them.
+// Switches and approvals are on the disk when it returns.
+func (l *Log) Append(payloads ...Payload) (State, error) {
+	return l.Update(func(State) []Payload { return payloads })
+}
+
+// Update is [Log.Append] for events that depend on the state. No process can
+// append while decide runs, so it must not wait for anything.
+func (l *Log) Update(decide func(State) []Payload) (State, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.result(l.locked(func() error { return l.append(decide(l.fold.State)) }))
+}
+
+func (l *Log) result(err error) (State, error) {
+	if err != nil {
+		return State{}, unavailable(l.path, err)
+	}
+	return l.fold.State, nil
+}
+
+// Close releases the log.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil
+	}
+	l.closed = true
+	if l.file == nil {
+		return nil
+	}
+	return errors.Join(l.file.Close(), l.live.Close())
+}
+
+// locked runs do with other processes shut out and the fold up to date.
+func (l *Log) locked(do func() error) error {
+	if l.file != nil && !l.closed {
+		if err := lock(l.file, exclusive, lockPatience); err != nil {
+			return err
+		}
+		defer unlock(l.file)
+	}
+	if err := l.catchUp(); err != nil {
+		return err
+	}
+	return do()
+}
+
+// size looks at the name, not the descriptor: a switch made in a file that
+// replaced this one would otherwise be acknowledged and never seen.
+func (l *Log) size() (int64, error) {
+	if l.closed {
+		return 0, sdk.Errorf(sdk.ErrSessionUnavailable, "the session %s is closed; open it again", l.header.ID)
+	}
+	if l.file == nil {
+		return 0, nil
+	}
+	info, err := os.Stat(l.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	if err != nil || !os.SameFile(info, l.identity) || info.Size() < l.offset {
+		return 0, sdk.Errorf(sdk.ErrSessionUnavailable, "the session log %s was removed, replaced or shortened while in use; open the session again, or start another", sdk.Visible(l.path))
+	}
+	return info.Size(), nil
+}
+
+func (l *Log) catchUp() error {
+	size, err := l.size()
+	if err != nil || size == l.offset {
+		return err
+	}
+	r := bufio.NewReaderSize(io.NewSectionReader(l.file, l.offset, size-l.offset), int(min(size-l.offset, 256<<10)))
+	n, err := scan(r, l.fold.Seq, func(e Event, p Payload) bool {
+		l.fold.apply(e.Time, p)
+		return true
+	})
+	l.offset += n
+	if err == nil && l.offset < size {
+		// Writers hold the lock until they are done, so this one died.
+		err = l.file.Truncate(l.offset)
+	}
+	return err
+}
+
+func (l *Log) append(payloads []Payload) error {
+	for _, p := range payloads {
+		if err := validate(p); err != nil {
+			return err
+		}
+	}
+	at := now()
+	if l.file != nil && len(payloads) > 0 {
+		lines, err := encodeEvents(l.fold.Seq, at, payloads)
+		if err != nil {
+			return err
+		}
+		if err := l.write(lines, slices.ContainsFunc(payloads, durable)); err != nil {
+			// Take back what fitted, so that a refused switch cannot take effect later.
+			return errors.Join(err, l.file.Truncate(l.offset))
+		}
+		l.offset += int64(len(lines))
+	}
+	for _, p := range payloads {
+		l.fold.apply(at, p)
+	}
+	return nil
+}
+
+func (l *Log) write(lines []byte, sync bool) error {
+	if _, err := l.file.Write(lines); err != nil || !sync {
+		return err
+	}
+	if err := l.file.Sync(); err != nil || l.dirSynced {
+		return err
+	}
+	// The file's name may be as new as its content.
+	err := syncDir(filepath.Dir(l.path))
+	l.dirSynced = err == nil
+	return err
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

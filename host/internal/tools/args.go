@@ -1,0 +1,197 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+const (
+	// MaxArguments leaves room for the largest file, and its escapes.
+	MaxArguments = 2*sdk.MaxFileSize + 1<<20
+	// maxCommand is Linux's limit on one argument, less its NUL.
+	maxCommand = 128<<10 - 1
+	// maxShort bounds paths, IDs and prose.
+	maxShort = 4095
+
+	defaultTimeout = 120 * time.Second
+	defaultWait    = 30 * time.Second
+	maxTimeout     = 600 * time.Second
+	maxLines       = 2000
+)
+
+// Args are a call's arguments, checked. Those of other tools are zero.
+type Args struct {
+	Command         string `json:"command"`
+	Description     string `json:"description"`
+	Workdir         string `json:"workdir"`
+	TimeoutMS       int    `json:"timeout_ms"`
+	RunInBackground bool   `json:"run_in_background"`
+
+	JobID string `json:"job_id"`
+	Wait  bool   `json:"wait"`
+
+	FilePath   string `json:"file_path"`
+	Offset     int    `json:"offset"`
+	Limit      int    `json:"limit"`
+	Content    string `json:"content"`
+	OldString  string `json:"old_string"`
+	NewString  string `json:"new_string"`
+	ReplaceAll bool   `json:"replace_all"`
+
+	SandboxPermissions sdk.Mode `json:"sandbox_permissions"`
+	Justification      string   `json:"justification"`
+
+	// JSON is the object that the fields were read from, with no absent or
+	// repeated member, so that a hook judges exactly what would run.
+	JSON json.RawMessage `json:"-"`
+}
+
+// Timeout is how long a command may run.
+func (a Args) Timeout() time.Duration { return a.duration(defaultTimeout) }
+
+// Patience is how long job_output waits.
+func (a Args) Patience() time.Duration { return a.duration(defaultWait) }
+
+func (a Args) duration(fallback time.Duration) time.Duration {
+	return min(cmp.Or(time.Duration(a.TimeoutMS)*time.Millisecond, fallback), maxTimeout)
+}
+
+// Window is the first line to read, and how many.
+func (a Args) Window() (offset, limit int) {
+	return cmp.Or(a.Offset, 1), min(cmp.Or(a.Limit, maxLines), maxLines)
+}
+
+func invalid(format string, args ...any) error {
+	return sdk.Errorf(sdk.ErrInvalidArgs, format, args...)
+}
+
+// Find returns the named tool, or an error that lists the available ones.
+func Find(name string, files bool) (Definition, error) {
+	for _, d := range definitions {
+		if d.Name == name && (files || !d.Files) {
+			return d, nil
+		}
+	}
+	var names []string
+	for _, d := range Available(files) {
+		names = append(names, d.Name)
+	}
+	return Definition{}, invalid("there is no tool %.64q; use %s", name, strings.Join(names, ", "))
+}
+
+// Parse checks a call's arguments. It takes the escalation pair whether or not
+// that is advertised, so that a model which sends it learns why it cannot be granted.
+func (d Definition) Parse(raw json.RawMessage) (Args, error) {
+	if len(raw) > MaxArguments {
+		return Args{}, invalid("the arguments are %d bytes long, and the limit is %d MiB; send less at a time", len(raw), MaxArguments>>20)
+	}
+	if !utf8.Valid(raw) {
+		return Args{}, invalid("the arguments are not UTF-8; send JSON text, and make other bytes with a command such as printf")
+	}
+	var sent map[string]json.RawMessage
+	if len(bytes.TrimSpace(raw)) > 0 && json.Unmarshal(raw, &sent) != nil {
+		return Args{}, invalid("the arguments of %s must be one JSON object; %s", d.Name, d.usage())
+	}
+
+	var members []member
+	for _, p := range d.parameters(true) {
+		value, err := p.normalise(sent[p.name])
+		if err != nil {
+			return Args{}, err
+		}
+		if value != nil {
+			members = append(members, member{p.name, value})
+		}
+		delete(sent, p.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(sent)) {
+		if !absent(sent[name]) {
+			return Args{}, invalid("%s has no parameter %.64q; %s", d.Name, name, d.usage())
+		}
+	}
+
+	args := Args{JSON: object(members)}
+	if err := json.Unmarshal(args.JSON, &args); err != nil {
+		return Args{}, invalid("the arguments of %s cannot be read: %v", d.Name, err)
+	}
+	return args, args.check()
+}
+
+func (d Definition) usage() string {
+	if len(d.params) == 0 {
+		return "it takes none"
+	}
+	names := make([]string, len(d.params))
+	for i, p := range d.params {
+		names[i] = p.name
+	}
+	return "it takes " + strings.Join(names, ", ")
+}
+
+func absent(value json.RawMessage) bool {
+	return value == nil || string(value) == "null" || string(value) == `""`
+}
+
+// normalise returns the value to use, or nil for none.
+func (p param) normalise(value json.RawMessage) (json.RawMessage, error) {
+	if absent(value) && (!p.blank || string(value) != `""`) {
+		if p.required {
+			return nil, invalid("%s is missing or empty; it is required: %s", p.name, p.doc)
+		}
+		return nil, nil
+	}
+	switch p.kind {
+	case text:
+		if value[0] != '"' {
+			return nil, invalid("%s must be a string, not %.40s", p.name, value)
+		}
+	case boolean:
+		if s := string(value); s != "true" && s != "false" {
+			return nil, invalid("%s must be true or false, not %.40s", p.name, value)
+		}
+	case integer:
+		// JSON has one kind of number, and some clients write 5 as 5.0.
+		n, err := strconv.ParseFloat(string(value), 64)
+		if err != nil || n < 1 || n != math.Trunc(n) {
+			return nil, invalid("%s must be a whole number from 1, not %.40s; omit it for the default", p.name, value)
+		}
+		return strconv.AppendInt(nil, int64(min(n, math.MaxInt32)), 10), nil
+	}
+	return value, nil
+}
+
+func (a Args) check() error {
+	for _, field := range []struct{ name, value string }{
+		{"file_path", a.FilePath}, {"workdir", a.Workdir}, {"job_id", a.JobID}, {"description", a.Description}, {"justification", a.Justification},
+	} {
+		if len(field.value) > maxShort {
+			return invalid("%s is %d bytes long, and the limit is %d; shorten it", field.name, len(field.value), maxShort)
+		}
+		if strings.ContainsRune(field.value, 0) {
+			return invalid("%s holds a NUL character; remove it", field.name)
+		}
+	}
+	switch {
+	case len(a.Command) > maxCommand:
+		return invalid("the command is too long: %d bytes, and the kernel's argument limit is %d; write it to a script file, and run that", len(a.Command), maxCommand)
+	case strings.ContainsRune(a.Command, 0):
+		return invalid(`the command holds a NUL character, which no argument can; make one with printf '\0'`)
+	case a.Command != "" && strings.TrimSpace(a.Command) == "":
+		return invalid("command is blank; send the command to run")
+	case max(len(a.Content), len(a.OldString), len(a.NewString)) > sdk.MaxFileSize:
+		return sdk.Errorf(sdk.ErrFSTooLarge, "the text is larger than %d MiB, the limit for write and edit; produce the file with a command", sdk.MaxFileSize>>20)
+	case a.OldString != "" && a.OldString == a.NewString:
+		return invalid("old_string and new_string are the same, so the edit would change nothing; make them differ")
+	}
+	return nil
+}
