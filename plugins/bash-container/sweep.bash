@@ -1,0 +1,44 @@
+# sweep SIGNAL PATTERN signals the processes of the calls whose ID matches: those
+# with the ID in their environment, the rest of their sessions, and all their
+# descendants. Supervisors are spared, to report. It fails if it found none.
+sweep() {
+	local dir pid stat pair grown victims=()
+	local -A parent=() session=() member=() spared=() sessions=()
+	for dir in /proc/[0-9]*; do
+		pid=${dir#/proc/} stat=()
+		read -r -d '' stat <"$dir/stat"
+		# No here-string: older bash needs a writable /tmp for one. These fields hold no pattern.
+		stat=(${stat##*) })
+		[[ ${stat[0]-Z} == Z ]] && continue
+		parent[$pid]=${stat[1]} session[$pid]=${stat[3]}
+		while IFS= read -r -d '' pair; do
+			case $pair in
+			CORDON_CALL=$2) member[$pid]=1 sessions[${stat[3]}]=1 ;;
+			CORDON_SUPERVISOR=*) spared[$pid]=1 ;;
+			esac
+		done <"$dir/environ"
+	done
+	# These two are the container's own, if the engine gave the call no session.
+	sessions[0]='' sessions[1]=''
+	grown=1
+	while [[ $grown ]]; do
+		grown=
+		for pid in "${!parent[@]}"; do
+			if [[ ! ${member[$pid]} && ${sessions[${session[$pid]}]}${member[${parent[$pid]}]} ]]; then
+				member[$pid]=1 grown=1
+			fi
+		done
+	done
+	for pid in "${!member[@]}"; do
+		[[ ${spared[$pid]} ]] || victims+=("$pid")
+	done
+	((${#victims[@]})) && kill -s "$1" "${victims[@]}"
+} 2>/dev/null
+
+# purge PATTERN kills them, and what they fork meanwhile.
+purge() {
+	local round
+	for ((round = 0; round < 20; round++)); do
+		sweep KILL "$1" || break
+	done
+}
