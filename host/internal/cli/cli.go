@@ -1,0 +1,122 @@
+// Package cli is the cordon command: flags in, calls of the host API, text out.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/internal/version"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Main runs one command line, and returns the exit status.
+func Main(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	ctx, stop := untilSignal(context.Background())
+	defer stop()
+	cmd, err := root.ExecuteContextC(ctx)
+	return conclude(ctx, cmd, args, err)
+}
+
+// globals are the flags that every command takes.
+type globals struct {
+	config, profile string
+	logLevel        levelFlag
+}
+
+func newRoot() *cobra.Command {
+	g := &globals{logLevel: levelFlag(hclog.Warn)}
+	root := group("cordon", "Run a coding agent's commands and file edits in a kernel-enforced sandbox",
+		g.runCommand(), g.execCommand(), g.mcpCommand(), g.checkCommand(), g.doctorCommand(), g.explainCommand(),
+		g.sessionCommand(), approvalsCommand(), approveCommand(), rejectCommand(),
+		gcCommand(), versionCommand())
+	root.Version = version.String()
+	root.SetVersionTemplate(versionLine())
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&g.config, "config", "", "the deployment `FILE` (default $CORDON_CONFIG, else the user's, else the built-in one)")
+	flags.StringVar(&g.profile, "profile", "", "the `NAME` of a profile in that file (default $CORDON_PROFILE)")
+	flags.Var(&g.logLevel, "log-level", "how much Cordon and its plugins log to stderr: trace, debug, info, warn, error or off")
+	_ = root.MarkPersistentFlagFilename("config", "hcl")
+	completeFlag(root, "log-level", logLevels...)
+	return root
+}
+
+// group is a command that only holds others. Left to itself, cobra answers a
+// misspelt subcommand with help and exit status 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return usagef("unknown command %q; did you mean %q?", args[0], near[0])
+			}
+			return usagef("unknown command %q", args[0])
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func (g *globals) logger() hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Name: "cordon", Level: hclog.Level(g.logLevel), Output: os.Stderr})
+}
+
+// open loads the deployment that the global flags name.
+func (g *globals) open(ctx context.Context, opts host.Options) (*host.Runtime, error) {
+	opts.Config, opts.Profile, opts.Logger = g.config, g.profile, g.logger()
+	return host.Open(ctx, opts)
+}
+
+// withSession starts the plugins for seams (all of them, for nil), and lends use one session.
+func (g *globals) withSession(ctx context.Context, seams []sdk.Seam, opts host.SessionOptions, use func(*host.Session) error) error {
+	rt, err := g.open(ctx, host.Options{Workspace: opts.Workspace, Session: opts.ID, Seams: seams})
+	if err != nil {
+		return err
+	}
+	defer g.close(rt)
+	session, err := rt.Session(ctx, opts)
+	if err != nil {
+		return err
+	}
+	printNotices(session)
+	return use(session)
+}
+
+// close only logs a failure: by now the command's own result is what matters.
+func (g *globals) close(rt *host.Runtime) {
+	if err := rt.Close(); err != nil {
+		g.logger().Warn("shutting down", "error", err)
+	}
+}
+
+func printNotices(session *host.Session) {
+	for _, notice := range session.Notices() {
+		notef("%s", notice)
+	}
+}
+
+// notef tells the person something, apart from a command's output.
+func notef(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "cordon: "+format+"\n", args...)
+}
+
+// printJSON prints v on one line.
+func printJSON(v any) error {
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/sdk"
+)
+
+// diagnosis is the JSON of `cordon doctor`.
+type diagnosis struct {
+	OK         bool             `json:"ok"`
+	Deployment string           `json:"deployment"`
+	Profile    string           `json:"profile"`
+	Network    sdk.NetworkMode  `json:"network"`
+	Backends   []backendVerdict `json:"backends"`
+	Proof      proof            `json:"proof"`
+	Limits     []string         `json:"limits"`
+}
+
+type backendVerdict struct {
+	Name     string `json:"name"`
+	Usable   bool   `json:"usable"`
+	Selected bool   `json:"selected"`
+	Detail   string `json:"detail"`
+	Fix      string `json:"fix"`
+}
+
+func (g *globals) doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say which backends work here, and prove that a write outside is denied",
+		Args:  operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			d, err := g.diagnose(cmd.Context())
+			switch {
+			case err != nil && asJSON:
+				_ = printJSON(host.Result{Err: err}.Facts())
+			case err != nil:
+				return err
+			case asJSON:
+				err = printJSON(d)
+			default:
+				d.print()
+			}
+			if err != nil || !d.OK {
+				return exitStatus(statusFailed)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func (g *globals) diagnose(ctx context.Context) (diagnosis, error) {
+	site, err := newProofSite()
+	if err != nil {
+		return diagnosis{}, err
+	}
+	defer func() { _ = os.RemoveAll(site.dir) }()
+	rt, err := g.open(ctx, host.Options{Seams: []sdk.Seam{sdk.SeamSandbox, sdk.SeamShell}})
+	if err != nil {
+		return diagnosis{}, err
+	}
+	defer g.close(rt)
+	backends, err := rt.Backends(ctx)
+	if err != nil {
+		return diagnosis{}, err
+	}
+
+	c := rt.Composition()
+	d := diagnosis{Deployment: deploymentName(c), Profile: c.Profile, Network: c.Network, Backends: []backendVerdict{}}
+	for _, b := range backends {
+		d.Backends = append(d.Backends, backendVerdict{b.Name, b.Usable, b.Selected, b.Detail, b.Fix})
+	}
+	d.Proof = site.prove(ctx, rt)
+	d.OK = d.Proof.Result != proofFailed
+	d.Limits = limits(d)
+	return d, nil
+}
+
+// limits are the ways around the sandbox that stay open although the proof passed.
+func limits(d diagnosis) []string {
+	found := []string{}
+	if d.Proof.Result != proofPassed {
+		return found
+	}
+	if d.Network == sdk.NetworkAllow {
+		found = append(found, `The network is open. A service that runs commands for whoever connects (sshd with a readable key, a Docker daemon on TCP or on an unusual socket) leads out of the sandbox. Set policy.network to "none" or "proxy" to close it.`)
+	}
+	if runtime.GOOS != "linux" {
+		return found
+	}
+	if d.Proof.Evidence != sdk.EvidenceWitness {
+		return append(found, "The witness is not running, so denials are guessed from stderr, and nothing guards a protected name that does not exist yet, such as a missing .mcp.json.")
+	}
+	if d.Proof.Backend == "landlock" {
+		found = append(found, "Landlock cannot keep a path read-only inside a writable folder, nor close a Unix socket. For git's hooks and config, policy.protect, and the sockets of Docker, systemd and tmux, only the witness refuses, and a racing thread could defeat it. bwrap leaves those to the kernel.")
+	}
+	return append(found, "Only the witness guards a protected name that does not exist yet, such as a missing .mcp.json, and a racing thread could defeat it. Once the file exists, bwrap leaves it to the kernel.")
+}
+
+func (d diagnosis) print() {
+	fmt.Printf("Deployment: %s%s\n", sdk.Visible(d.Deployment), choose(d.Profile == "", "", ", profile "+sdk.Visible(d.Profile)))
+	fmt.Printf("Network: %s\n", d.Network)
+	if len(d.Backends) > 0 {
+		fmt.Println("\nBackends:")
+	}
+	for _, b := range d.Backends {
+		verdict := choose(b.Usable, "usable", "NOT USABLE") + choose(b.Selected, ", selected", "")
+		fmt.Printf("  %s: %s\n", sdk.Visible(b.Name), verdict)
+		printIndented("    ", b.Detail)
+		if b.Fix != "" {
+			printIndented("    ", "Fix: "+b.Fix)
+		}
+	}
+	fmt.Printf("\nProof: %s\n", choose(d.OK, d.Proof.Result, "FAILED"))
+	printIndented("  ", d.Proof.Detail)
+	if d.Proof.Backend != "" {
+		fmt.Printf("  backend %s, enforcement %s, evidence %s\n", sdk.Visible(d.Proof.Backend), d.Proof.Enforcement, d.Proof.Evidence)
+	}
+	if len(d.Proof.Gaps) > 0 {
+		fmt.Printf("  gaps: %s\n", joinGaps(d.Proof.Gaps))
+	}
+	if len(d.Limits) > 0 {
+		fmt.Println("\nLimits (docs/security.md has them all):")
+	}
+	for _, limit := range d.Limits {
+		printIndented("  - ", limit)
+	}
+}
+
+func printIndented(indent, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Println(indent + sdk.Visible(strings.TrimSuffix(line, "\n")))
+	}
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/sdk"
+)
+
+func (g *globals) execCommand() *cobra.Command {
+	opts := host.SessionOptions{Ephemeral: true}
+	var writable []string
+	cmd := &cobra.Command{
+		Use:   "exec [flags] -- ARGV...",
+		Short: "Confine a whole program, keeping its terminal",
+		Long: `Confine a whole program, such as a child agent or an interactive shell. It keeps
+this terminal and these standard streams. Exit statuses are those of run.`,
+		Example: "  cordon exec --rw ~/.cache/tool -- bash",
+		Args:    operands("the program, after --..."),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return g.exec(cmd.Context(), opts, writable, args)
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	modeFlag(cmd, &opts.Mode)
+	workspaceFlag(cmd, &opts.Workspace)
+	cmd.Flags().StringArrayVar(&writable, "rw", nil, "also let the program write under `PATH`; may be repeated")
+	return cmd
+}
+
+func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable, argv []string) error {
+	program := host.Program{Argv: argv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Started: printGaps}
+	for _, path := range writable {
+		if _, err := os.Stat(path); err != nil {
+			return usagef("--rw needs a path that exists: %w", err)
+		}
+		abs, err := absolute(path)
+		if err != nil {
+			return err
+		}
+		program.Writable = append(program.Writable, abs)
+	}
+	return g.withSession(ctx, []sdk.Seam{sdk.SeamSandbox}, opts, func(session *host.Session) error {
+		program.Dir, program.Signals = workdirIn(session.Root()), signalsToForward()
+		if status, ok := interrupted(ctx); ok {
+			return status
+		}
+		// From here on, what a signal means is for the program to decide.
+		outcome, err := session.Exec(context.WithoutCancel(ctx), program)
+		printNotices(session)
+		if err != nil {
+			return err
+		}
+		printMarkers(outcome)
+		return statusOf(outcome)
+	})
+}
+
+// signalsToForward leaves out those from the keyboard: the program shares this
+// process group, and two interrupts for one Ctrl-C would make many programs quit.
+func signalsToForward() <-chan os.Signal {
+	caught, forwarded := catch(stopSignals...), make(chan os.Signal, 1)
+	go func() {
+		for sig := range caught {
+			if keyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !keyboard || !getsKeyboardSignals() {
+				forwarded <- sig
+			}
+		}
+	}()
+	return forwarded
+}
+
+// printGaps speaks before the program does, since exec has no result to carry them.
+func printGaps(report *sdk.Report) {
+	if report != nil && len(report.Gaps) > 0 {
+		notef("partial enforcement under %s; gaps: %s", report.Backend, joinGaps(report.Gaps))
+	}
+}
+
+func joinGaps(gaps []sdk.Gap) string {
+	names := make([]string, len(gaps))
+	for i, gap := range gaps {
+		names[i] = sdk.Visible(string(gap))
+	}
+	return strings.Join(names, ", ")
+}
+
+// absolute does not clean the path: ".." means something else after a symbolic link.
+func absolute(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return "", fmt.Errorf("cannot resolve %s: %w", sdk.Visible(path), err)
+	}
+	return cwd + string(filepath.Separator) + path, nil
+}

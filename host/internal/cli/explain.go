@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/sdk"
+)
+
+// explanation is the JSON of `cordon explain`.
+type explanation struct {
+	Path   string        `json:"path"`
+	Mode   sdk.Mode      `json:"mode"`
+	Read   bool          `json:"read"`
+	Write  bool          `json:"write"`
+	Rule   explainedRule `json:"rule"`
+	Reason string        `json:"reason"`
+}
+
+type explainedRule struct {
+	Path   string     `json:"path"`
+	Access sdk.Access `json:"access"`
+	Source sdk.Source `json:"source"`
+}
+
+func (g *globals) explainCommand() *cobra.Command {
+	var (
+		opts   host.SessionOptions
+		mode   sdk.Mode
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "explain PATH",
+		Short: "Say whether a path can be read and written, and which rule says so",
+		Args:  operands("PATH"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path := args[0]
+			if path == "" {
+				return usagef("PATH is empty")
+			}
+			opts.Ephemeral, opts.Existing = opts.ID == "", opts.ID != ""
+			return g.withSession(cmd.Context(), []sdk.Seam{sdk.SeamShell}, opts, func(session *host.Session) error {
+				if dir := workdirIn(session.Root()); dir != "" && !filepath.IsAbs(path) {
+					path = dir + string(filepath.Separator) + path
+				}
+				e, err := session.Explain(cmd.Context(), path, mode)
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return printJSON(explanation{e.Path, e.Mode, e.Read, e.Write, explainedRule{e.Rule.Path, e.Rule.Access, e.Rule.Source}, e.Reason})
+				}
+				t := newTable()
+				t.row("path:", e.Path)
+				t.row("mode:", string(e.Mode))
+				t.row("read:", choose(e.Read, "allowed", "denied"))
+				t.row("write:", choose(e.Write, "allowed", "denied"))
+				t.row("rule:", e.Reason)
+				return t.Flush()
+			})
+		},
+	}
+	modeFlag(cmd, &mode)
+	workspaceFlag(cmd, &opts.Workspace)
+	sessionFlag(cmd, &opts.ID, "judge by this session's root and mode, without changing it")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}

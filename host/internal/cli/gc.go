@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+)
+
+func gcCommand() *cobra.Command {
+	age, dryRun := durationFlag(30*day), false
+	cmd := &cobra.Command{
+		Use: "gc", Short: "Remove old session logs, spilled output and build caches", Args: operands(),
+		RunE: withStore(func(ctx context.Context, store *host.Store, _ []string) error {
+			// Some may have been removed although others could not be.
+			garbage, err := store.GC(ctx, host.GCOptions{OlderThan: time.Duration(age), DryRun: dryRun})
+			t, total := newTable(), int64(0)
+			for _, item := range garbage {
+				t.row(item.Kind, byteSize(item.Size), item.Path)
+				total += item.Size
+			}
+			t.row(fmt.Sprintf("%s %d, %s in all", choose(dryRun, "would remove", "removed"), len(garbage), byteSize(total)))
+			return errors.Join(err, t.Flush())
+		}),
+	}
+	cmd.Flags().Var(&age, "older-than", "how long a thing must have gone unused")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be removed")
+	return cmd
+}
+
+func byteSize(n int64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
+	size, units := float64(n)/1024, "KMGT"
+	for size >= 1024 && len(units) > 1 {
+		size, units = size/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %ciB", size, units[0])
+}

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/host/internal/mcpserver"
+	"github.com/cordon/cordon/sdk"
+)
+
+func (g *globals) mcpCommand() *cobra.Command {
+	var opts host.SessionOptions
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve one session's tools to an MCP client, on stdio",
+		Args:  operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			surviveBrokenPipe()
+			return g.withSession(cmd.Context(), nil, opts, func(session *host.Session) error {
+				notef("serving session %s in %s", session.ID(), sdk.Visible(session.Root()))
+				return mcpserver.Serve(cmd.Context(), session, os.Stdin, os.Stdout, g.logger().Named("mcp"))
+			})
+		},
+	}
+	modeFlag(cmd, &opts.Mode)
+	workspaceFlag(cmd, &opts.Workspace)
+	sessionFlag(cmd, &opts.ID, "resume this session, or create it (default a new one)")
+	return cmd
+}

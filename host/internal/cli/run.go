@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/sdk"
+)
+
+type runFlags struct {
+	session host.SessionOptions
+	timeout durationFlag
+	json    bool
+}
+
+func (g *globals) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- CMD...",
+		Short: "Run one command in the sandbox",
+		Long: `Run one command in the sandbox. One argument is a bash script; several are a
+program and its arguments. On a terminal, a denial is followed by the offer of
+one retry with wider permissions.
+
+The exit status is the command's, 128+n after signal n, 124 after the timeout,
+and 125 when Cordon itself refuses or fails.`,
+		Example: `  cordon run -- 'git status && make'
+  cordon run --mode read-only --json -- go vet ./...`,
+		Args: operands("the command, after --..."),
+		RunE: func(cmd *cobra.Command, args []string) error { return g.run(cmd.Context(), f, args) },
+	}
+	cmd.Flags().SetInterspersed(false)
+	modeFlag(cmd, &f.session.Mode)
+	workspaceFlag(cmd, &f.session.Workspace)
+	sessionFlag(cmd, &f.session.ID, "log to this session, which is created if it is new; --mode then switches it")
+	cmd.Flags().Var(&f.timeout, "timeout", "stop the command after this long, such as 30s")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object, with the end of the output in it")
+	return cmd
+}
+
+func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
+	surviveBrokenPipe()
+	seams := []sdk.Seam{sdk.SeamShell}
+	f.session.Ephemeral = f.session.ID == ""
+	if !f.json && canPrompt() {
+		seams = append(seams, sdk.SeamApproval)
+		f.session.Approve = askOnTerminal
+	}
+	return g.withSession(ctx, seams, f.session, func(session *host.Session) error {
+		command := host.Command{Argv: args, Dir: workdirIn(session.Root()), Timeout: time.Duration(f.timeout)}
+		if len(args) == 1 {
+			command.Script, command.Argv = args[0], nil
+		}
+		if !f.json {
+			command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		}
+		outcome, err := attempt(ctx, session, command, f)
+		if err == nil && f.session.Approve != nil && outcome.Retry != "" && ctx.Err() == nil && canPrompt() {
+			outcome, err = retry(ctx, session, command, f, outcome)
+		}
+		if err != nil {
+			return err
+		}
+		// Cordon stopped the command with TERM, but the caller wants to hear of the signal that it sent.
+		if status, ok := interrupted(ctx); ok {
+			return status
+		}
+		return statusOf(outcome)
+	})
+}
+
+// attempt runs the command once, and says what the sandbox did.
+func attempt(ctx context.Context, session *host.Session, command host.Command, f runFlags) (*host.Outcome, error) {
+	stdin, release, err := lendStdin()
+	if err != nil {
+		return nil, err
+	}
+	command.Stdin = stdin
+	outcome, err := session.Run(ctx, command)
+	release()
+	printNotices(session)
+	if err != nil {
+		return nil, err
+	}
+	if f.json {
+		return outcome, printJSON(host.Result{Outcome: outcome}.Facts())
+	}
+	printMarkers(outcome)
+	if outcome.TimedOut {
+		notef("timed out after %s", command.Timeout)
+	}
+	return outcome, nil
+}
+
+// retry offers the one wider run. If it is not granted, the first outcome stands.
+func retry(ctx context.Context, session *host.Session, command host.Command, f runFlags, denied *host.Outcome) (*host.Outcome, error) {
+	command.Escalate, command.Justification = denied.Retry, "the sandbox denied this command; a retry runs all of it again"
+	outcome, err := attempt(ctx, session, command, f)
+	if errors.Is(err, sdk.ErrApprovalRejected) || errors.Is(err, sdk.ErrApprovalCancelled) || errors.Is(err, sdk.ErrApprovalUnavailable) {
+		notef("not retried (%s)", sdk.CodeOf(err))
+		return denied, nil
+	}
+	return outcome, err
+}
+
+func printMarkers(outcome *host.Outcome) {
+	for _, marker := range outcome.Markers {
+		fmt.Fprintln(os.Stderr, marker)
+	}
+}
+
+// workdirIn returns the current folder, relative to root. From outside the
+// workspace, a command starts at the root.
+func workdirIn(root string) string {
+	cwd, err := os.Getwd()
+	if err == nil {
+		cwd, err = filepath.EvalSymlinks(cwd)
+	}
+	if err != nil || cwd == root || !sdk.Within(cwd, root) {
+		return ""
+	}
+	rel, _ := filepath.Rel(root, cwd)
+	return rel
+}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/sdk"
+)
+
+func (g *globals) sessionCommand() *cobra.Command {
+	return group("session", "List, inspect, switch and remove stored sessions",
+		sessionListCommand(), g.sessionShowCommand(), sessionLogCommand(), g.sessionSetCommand(), sessionRemoveCommand())
+}
+
+// listedSession is the JSON of `cordon session list`.
+type listedSession struct {
+	ID       string    `json:"id"`
+	Root     string    `json:"root"`
+	Parent   string    `json:"parent,omitempty"`
+	Created  time.Time `json:"created,omitzero"`
+	Modified time.Time `json:"modified"`
+	Live     bool      `json:"live"`
+	Error    string    `json:"error,omitempty"`
+}
+
+func sessionListCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "list", Short: "List sessions, most recently used first", Args: operands(),
+		RunE: withStore(func(_ context.Context, store *host.Store, _ []string) error {
+			sessions, err := store.Sessions()
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printSessionsJSON(sessions)
+			}
+			t := newTable()
+			t.row("ID", "STATE", "LAST USED", "ROOT")
+			for _, s := range sessions {
+				state, root := choose(s.Live, "live", "idle"), s.Root
+				if s.Err != nil {
+					state, root = "damaged", s.Err.Error()
+				}
+				t.row(s.ID, state, s.Modified.Local().Format(time.DateTime), root)
+			}
+			return t.Flush()
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
+	return cmd
+}
+
+func printSessionsJSON(sessions []host.SessionInfo) error {
+	listed := make([]listedSession, len(sessions))
+	for i, s := range sessions {
+		listed[i] = listedSession{ID: s.ID, Root: s.Root, Parent: s.Parent, Created: s.Created.UTC(), Modified: s.Modified.UTC(), Live: s.Live}
+		if s.Err != nil {
+			listed[i].Error = s.Err.Error()
+		}
+	}
+	return printJSON(listed)
+}
+
+func (g *globals) sessionShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "show ID", Short: "Say what is in force in a session, and what made it so",
+		Args: operands("ID"), ValidArgsFunction: completeSessions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return g.withStoredSession(cmd.Context(), args[0], func(session *host.Session) error {
+				return printStatus(cmd.Context(), session)
+			})
+		},
+	}
+}
+
+func (g *globals) sessionSetCommand() *cobra.Command {
+	var to host.Switch
+	cmd := &cobra.Command{
+		Use: "set ID", Short: "Switch a session; a live one follows from its next call",
+		Args: operands("ID"), ValidArgsFunction: completeSessions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if to == (host.Switch{}) {
+				return usagef("nothing to set; give --mode, --approval or --preset")
+			}
+			return g.withStoredSession(cmd.Context(), args[0], func(session *host.Session) error {
+				if err := session.Set(cmd.Context(), to); err != nil {
+					return err
+				}
+				return printStatus(cmd.Context(), session)
+			})
+		},
+	}
+	modeFlag(cmd, &to.Mode)
+	cmd.Flags().Var(parsedFlag[sdk.ApprovalPolicy]{&to.Approval, "POLICY", sdk.ParseApprovalPolicy}, "approval", "ask or never")
+	completeFlag(cmd, "approval", sdk.ApprovalAsk, sdk.ApprovalNever)
+	cmd.Flags().Var(parsedFlag[string]{&to.Preset, "NAME", nonEmpty}, "preset", "a named pair of a mode and an approval policy")
+	return cmd
+}
+
+// withStoredSession starts the plugins that hold a session's defaults.
+func (g *globals) withStoredSession(ctx context.Context, id string, use func(*host.Session) error) error {
+	if id == "" {
+		return usagef("ID is empty; `cordon session list` shows the sessions")
+	}
+	seams := []sdk.Seam{sdk.SeamShell, sdk.SeamApproval, sdk.SeamPresets}
+	return g.withSession(ctx, seams, host.SessionOptions{ID: id, Existing: true}, use)
+}
+
+func printStatus(ctx context.Context, session *host.Session) error {
+	status, err := session.Status(ctx)
+	if err != nil {
+		return err
+	}
+	t := newTable()
+	t.row("session:", session.ID())
+	t.row("root:", session.Root())
+	t.row("mode:", choose(status.Confined, fmt.Sprintf("%s, from %s", status.Mode, status.ModeOrigin), "none: the shell does not confine"))
+	t.row("approval:", choose(status.Approval != "", fmt.Sprintf("%s, from %s", status.Approval, status.ApprovalOrigin), "none: there is no approval plugin"))
+	if status.Preset != "" {
+		t.row("preset:", status.Preset)
+	}
+	return t.Flush()
+}
+
+func sessionLogCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "log ID", Short: "Print a session's events", Args: operands("ID"), ValidArgsFunction: completeSessions,
+		RunE: withStore(func(ctx context.Context, store *host.Store, args []string) error {
+			out := bufio.NewWriter(os.Stdout)
+			enc := json.NewEncoder(out)
+			enc.SetEscapeHTML(false)
+			for event, err := range store.Events(args[0]) {
+				switch {
+				case err != nil:
+				case ctx.Err() != nil:
+					err = context.Cause(ctx)
+				case asJSON:
+					err = enc.Encode(event)
+				default:
+					_, err = fmt.Fprintf(out, "%4d  %s  %-17s  %s\n", event.Seq, event.Time.Local().Format(time.DateTime), sdk.Visible(event.Type), event.Summary())
+				}
+				if err != nil {
+					// What comes before the damage is still worth reading.
+					_ = out.Flush()
+					return err
+				}
+			}
+			return out.Flush()
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each event whole, as one line of JSON")
+	return cmd
+}
+
+func sessionRemoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "rm ID...", Short: "Remove sessions that are not in use, with their spilled output",
+		Args: operands("ID..."), ValidArgsFunction: completeSessions,
+		RunE: withStore(func(_ context.Context, store *host.Store, ids []string) error {
+			var errs []error
+			for _, id := range ids {
+				errs = append(errs, store.Remove(id))
+			}
+			return errors.Join(errs...)
+		}),
+	}
+}
+
+// withStore is the body of a command that needs the state folder, and no deployment.
+func withStore(run func(ctx context.Context, store *host.Store, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		store, err := host.OpenStore("")
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), store, args)
+	}
+}
