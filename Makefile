@@ -3,7 +3,7 @@ PROGRAMS := ./host/cmd/... ./plugins/... ./native/...
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test unit soak test-kernels bench lint cross generate install uninstall release clean
+.PHONY: build demo test unit soak test-kernels test-install bench lint cross generate install uninstall release clean
 
 build: ## Build every binary into bin/
 	go build -o bin/ $(PROGRAMS)
@@ -17,8 +17,14 @@ test: ## Run the unit tests and the black-box tests
 unit: ## Run only the tests that start no sandbox
 	go test $$(go list ./... | grep -v /itest/)
 
+soak: ## Make many calls while plugins are killed and stopped; SOAKFLAGS=-short is CI's run
+	go test -count=1 -timeout 60m -tags soak -v ./itest/soak $(SOAKFLAGS)
+
 test-kernels: build ## Boot older kernels under QEMU, and run Cordon on them
 	bash scripts/test-kernels.sh
+
+test-install: build ## Install in every supported way, and run a confined command with each
+	bash scripts/test-install.sh
 
 bench: build ## Time Cordon beside bare bash, raw bwrap and its peers
 	go run ./bench -bin bin $(BENCHFLAGS)
@@ -28,6 +34,9 @@ lint: ## Check formatting, lint, the .proto files and generated code
 
 cross: ## Build and vet for every supported platform
 	bash scripts/cross.sh
+
+generate: ## Regenerate the Go code of the .proto files
+	bash scripts/generate.sh
 
 install: build ## Install under PREFIX (and DESTDIR)
 	bash scripts/install.sh "$(DESTDIR)$(PREFIX)"

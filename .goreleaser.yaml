@@ -1,0 +1,63 @@
+version: 2
+project_name: cordon
+
+before:
+  hooks:
+    - bash scripts/completions.sh .cache/share go run -trimpath ./host/cmd/cordon
+
+# The archive is laid out as a prefix: cordon finds its plugins in ../libexec/cordon.
+builds:
+  - &program
+    id: cordon
+    main: ./host/cmd/cordon
+    binary: bin/cordon
+    targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X github.com/cordon/cordon/internal/version.release=v{{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+  - {<<: *program, id: sandbox-local, main: ./plugins/sandbox-local, binary: libexec/cordon/sandbox-local}
+  - {<<: *program, id: bash-sandbox, main: ./plugins/bash-sandbox, binary: libexec/cordon/bash-sandbox}
+  - {<<: *program, id: bash-local, main: ./plugins/bash-local, binary: libexec/cordon/bash-local}
+  - {<<: *program, id: bash-container, main: ./plugins/bash-container, binary: libexec/cordon/bash-container}
+  - {<<: *program, id: fs-sandbox, main: ./plugins/fs-sandbox, binary: libexec/cordon/fs-sandbox}
+  - {<<: *program, id: fs-local, main: ./plugins/fs-local, binary: libexec/cordon/fs-local}
+  - {<<: *program, id: fs-container, main: ./plugins/fs-container, binary: libexec/cordon/fs-container}
+  - {<<: *program, id: user-approval, main: ./plugins/user-approval, binary: libexec/cordon/user-approval}
+  - {<<: *program, id: permission-presets, main: ./plugins/permission-presets, binary: libexec/cordon/permission-presets}
+  - {<<: *program, id: landlock-run, main: ./native/landlock-run, binary: libexec/cordon/landlock-run}
+  - {<<: *program, id: net-run, main: ./native/net-run, binary: libexec/cordon/net-run}
+
+archives:
+  - formats: [tar.gz]
+    wrap_in_directory: true
+    files:
+      - {src: .cache/share, dst: share}
+      - {src: LICENSE, dst: share/doc/cordon/LICENSE}
+      - {src: README.md, dst: share/doc/cordon/README.md}
+      - {src: docs/*.md, dst: share/doc/cordon/docs}
+      - {src: examples/*.hcl, dst: share/doc/cordon/examples}
+
+nfpms:
+  - formats: [deb]
+    description: Runs a coding agent's commands and file edits in a kernel-enforced sandbox
+    homepage: https://github.com/cordon/cordon
+    maintainer: The Cordon project
+    license: Apache-2.0
+    section: devel
+    bindir: /usr
+    recommends: [bubblewrap]
+    contents:
+      - {src: .cache/share/bash-completion/completions/cordon, dst: /usr/share/bash-completion/completions/cordon}
+      - {src: .cache/share/zsh/site-functions/_cordon, dst: /usr/share/zsh/vendor-completions/_cordon}
+      - {src: .cache/share/fish/vendor_completions.d/cordon.fish, dst: /usr/share/fish/vendor_completions.d/cordon.fish}
+      - {src: LICENSE, dst: /usr/share/doc/cordon/copyright}
+      - {src: README.md, dst: /usr/share/doc/cordon/README.md}
+      - {src: docs/*.md, dst: /usr/share/doc/cordon/docs}
+      - {src: examples/*.hcl, dst: /usr/share/doc/cordon/examples}
+
+checksum:
+  name_template: checksums.txt
+
+release:
+  draft: true

@@ -1,0 +1,74 @@
+// Command bench times Cordon beside bare bash, raw bwrap and, where they are
+// installed, Codex's sandbox and sandbox-runtime. It prints Markdown tables.
+//
+// The contestants of one table take turns, in a rotating order, so that a
+// change in the machine's load falls on all of them. Every figure is a median.
+// A missed target is reported, and is not an error; a command that fails is.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+)
+
+type options struct {
+	bin, codex, srt string
+	rounds, calls   int
+	events, output  int
+	only            string
+}
+
+func main() {
+	var opts options
+	flag.StringVar(&opts.bin, "bin", "bin", "the folder of Cordon's binaries")
+	flag.StringVar(&opts.codex, "codex", findCodex(), "Codex's native binary, from @openai/codex")
+	flag.StringVar(&opts.srt, "srt", lookPath("srt"), "the srt command, from @anthropic-ai/sandbox-runtime")
+	flag.IntVar(&opts.rounds, "rounds", 60, "turns for each cold contestant; warm ones get five times as many, and output a sixth")
+	flag.IntVar(&opts.calls, "calls", 10_000, "calls between the two readings of memory")
+	flag.IntVar(&opts.events, "events", 100_000, "events in the long session")
+	flag.IntVar(&opts.output, "output", 256, "MiB of output")
+	flag.StringVar(&opts.only, "only", "", "a regular expression for the tables to make: cold, warm, output, memory, session")
+	flag.Parse()
+	if err := run(opts); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(opts options) error {
+	if runtime.GOOS != "linux" {
+		return errors.New("the benchmark compares Linux's backends, and runs only there")
+	}
+	only, err := regexp.Compile(opts.only)
+	if err != nil {
+		return err
+	}
+	if min(opts.rounds, opts.calls, opts.events, opts.output) < 1 {
+		return errors.New("-rounds, -calls, -events and -output must be at least 1")
+	}
+	l, err := newLab(opts)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+
+	fmt.Println(machine())
+	for _, t := range []struct {
+		name string
+		make func() error
+	}{{"cold", l.cold}, {"warm", l.warm}, {"output", l.throughput}, {"memory", l.memory}, {"session", l.longSession}} {
+		if !only.MatchString(t.name) {
+			continue
+		}
+		err := t.make()
+		l.stopServers()
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
+	}
+	return nil
+}

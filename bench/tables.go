@@ -1,0 +1,139 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+)
+
+const (
+	memoryLimit = 85 // MiB
+	// flatGrowth is the most that memory may grow by and be called flat.
+	flatGrowth = 1.1
+)
+
+func (l *lab) process(name string, argv []string, t *target) *contestant {
+	return &contestant{name: name, target: t, turn: timed(func() error { return l.run(nil, argv...) })}
+}
+
+// peer marks c as another project's program, which is at path if it is installed.
+func peer(c *contestant, path string) *contestant {
+	c.optional = true
+	if path == "" {
+		c.err = errors.New("not installed")
+	}
+	return c
+}
+
+func (l *lab) cold() error {
+	codex := peer(l.process("Codex", l.codexSandbox("true"), nil), l.codex)
+	firstAnswer := func() (time.Duration, error) {
+		defer l.stopServers()
+		return timed(func() error { _, err := l.serve(""); return err })()
+	}
+	return race("Cold: a new process runs `true`", l.rounds,
+		l.process("bare bash", bash("true"), nil),
+		l.process("raw bwrap", l.bwrap("true"), nil),
+		codex,
+		peer(l.process("sandbox-runtime", []string{l.srt, "-c", "true"}, nil), l.srt),
+		l.process("`cordon run`, bwrap", l.cordon("", "run", "--", "true"), &target{of: codex, factor: 0.75}),
+		l.process("`cordon run`, Landlock", l.cordon("landlock", "run", "--", "true"), &target{of: codex, factor: 0.75}),
+		&contestant{name: "`cordon mcp`, to its first answer", turn: firstAnswer, target: &target{of: codex, factor: 1.5}})
+}
+
+// call is a contestant that runs `true` through a server that is already up.
+func (l *lab) call(name, profile string, t *target, flags ...string) *contestant {
+	s, err := l.serve(profile, flags...)
+	return &contestant{name: name, target: t, turn: timed(func() error {
+		if err != nil {
+			return err
+		}
+		return s.runTrue()
+	})}
+}
+
+func (l *lab) warm() error {
+	bare, raw := l.process("bare bash", bash("true"), nil), l.process("raw bwrap", l.bwrap("true"), nil)
+	usual := l.call("Cordon, bwrap", "", &target{of: raw, factor: 1.4})
+	return race("Warm: one MCP call runs `true`", 5*l.rounds, bare, raw, usual,
+		l.call("Cordon, Landlock", "landlock", &target{of: bare, factor: 3.5}),
+		l.call("Cordon, bwrap, without the witness", "no-witness", nil),
+		l.call("Cordon, bwrap, network `none`", "none", &target{of: usual, factor: 1, plus: 2 * time.Millisecond}),
+		l.call("Cordon, bwrap, network `proxy`", "proxy", &target{of: usual, factor: 1, plus: 6 * time.Millisecond}))
+}
+
+// counter drains a pipe, with reads as large as the pipe.
+type counter int
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}
+
+func (c *counter) ReadFrom(r io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{c}, struct{ io.Reader }{r}, make([]byte, 1<<20))
+}
+
+func (l *lab) throughput() error {
+	size := l.output << 20
+	script := fmt.Sprintf("head -c %d /dev/zero", size)
+	drain := func(name string, argv []string, t *target) *contestant {
+		return &contestant{name: name, target: t, turn: timed(func() error {
+			var got counter
+			if err := l.run(&got, argv...); err != nil || int(got) == size {
+				return err
+			}
+			return fmt.Errorf("%d of %d bytes arrived", got, size)
+		})}
+	}
+	bare := drain("bare bash", bash(script), nil)
+	return race(fmt.Sprintf("%d MiB of output into a pipe", l.output), max(l.rounds/6, 1), bare,
+		peer(drain("Codex", l.codexSandbox(script), nil), l.codex),
+		drain("`cordon run`", l.cordon("", "run", "--", script), &target{of: bare, factor: 2}))
+}
+
+// memory takes its second reading after a tenth of the calls, when the heaps have reached their working size.
+func (l *lab) memory() error {
+	s, err := l.serve("")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n| Idle memory of the host and five plugins | PSS | Target | |\n|---|---|---|---|\n")
+	done, previous := 0, 0.0
+	for i, calls := range []int{1, l.calls / 10, l.calls} {
+		for ; done < calls; done++ {
+			if err := s.runTrue(); err != nil {
+				return err
+			}
+		}
+		time.Sleep(time.Second)
+		pss, err := treePSS(strconv.Itoa(s.cmd.Process.Pid))
+		if err != nil {
+			return err
+		}
+		goal, ok := fmt.Sprintf("at most %d MiB", memoryLimit), pss <= memoryLimit
+		if i == 2 {
+			goal, ok = fmt.Sprintf("%s, and %gx the row above", goal, flatGrowth), ok && pss <= flatGrowth*previous
+		}
+		fmt.Printf("| after call %d | %.1f MiB | %s | %s |\n", done, pss, goal, met(ok))
+		previous = pss
+	}
+	return nil
+}
+
+// longSession fills a log with real calls, which log two events each, and resumes it in a new server.
+func (l *lab) longSession() error {
+	s, err := l.serve("", "--session", "long")
+	for logged := 0; logged < l.events && err == nil; logged += 2 {
+		err = s.request("tools/call", `{"name":"job_list","arguments":{}}`, `"content"`)
+	}
+	if err != nil {
+		return err
+	}
+	l.stopServers()
+	fresh := l.call("a new session", "", nil)
+	return race("Warm, in a long session", 5*l.rounds, fresh,
+		l.call(fmt.Sprintf("a session of %d events", l.events), "", &target{of: fresh, factor: 1.1}, "--session", "long"))
+}

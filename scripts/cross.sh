@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Builds the programs, and vets all code and tests, for every supported platform.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export CGO_ENABLED=0
+
+for target in linux/amd64 linux/arm64 darwin/arm64 windows/amd64; do
+  echo "$target"
+  export GOOS=${target%/*} GOARCH=${target#*/}
+  go build ./...
+  go vet -tags kernels,soak ./...
+done

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Boots Debian 12's Linux 6.1 under QEMU's software emulation, with Landlock
+# (ABI 2) and without, and runs the tests of itest/kernels inside it.
+# KERNEL names an image to use in place of the one that apt downloads.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+fail() {
+  echo "test-kernels: $*" >&2
+  exit 1
+}
+[[ $(uname -sm) == "Linux x86_64" ]] || fail "this needs Linux on x86-64: the guest borrows this machine's bash"
+for tool in qemu-system-x86_64 cpio bwrap; do
+  command -v $tool >/dev/null || fail "$tool is missing; install qemu-system-x86, cpio and bubblewrap"
+done
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+kernel=${KERNEL:-.cache/vmlinuz-6.1}
+if [[ -z ${KERNEL-} && ! -f $kernel ]]; then
+  package=$(apt-cache depends linux-image-cloud-amd64 2>/dev/null | grep -o 'linux-image-6\.1\.[^ ]*' | head -n 1) ||
+    fail "apt offers no Linux 6.1; run apt-get update on Debian 12, or set KERNEL"
+  # Unpacked, never installed.
+  (cd "$work" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package")
+  dpkg-deb --fsys-tarfile "$work"/*.deb | tar -x -C "$work" --wildcards './boot/vmlinuz-*'
+  mkdir -p .cache
+  mv "$work"/boot/vmlinuz-* "$kernel"
+fi
+
+root=$work/root
+mkdir -p "$root"/{bin,cordon,dev,proc,sys,tmp,var/tmp,opt/bwrap,mnt}
+chmod 755 "$root"
+chmod 1777 "$root/tmp" "$root/var/tmp"
+borrow() {
+  local program library
+  program=$(type -P "$1")
+  cp "$program" "$root/$2/"
+  for library in $(ldd "$program" | grep -o '/[^ ]*'); do
+    cp -L --parents "$library" "$root"
+  done
+}
+for program in bash cat chmod mkdir mv setsid sleep touch true; do
+  borrow $program bin
+done
+# Off the guest's PATH until a test asks for it.
+borrow bwrap opt/bwrap
+cp bin/{cordon,sandbox-local,bash-sandbox,*-run} "$root/cordon/"
+CGO_ENABLED=0 go test -c -tags kernels -o "$root/init" ./itest/kernels
+chmod -R a+rX "$root"
+(cd "$root" && find . | cpio -o -H newc -R 0:0 --quiet) >"$work/initramfs"
+
+# boot TESTS KERNEL-ARGUMENTS
+boot() {
+  timeout 600 qemu-system-x86_64 -accel tcg -m 1024 -nic none -display none -monitor none -no-reboot \
+    -serial "file:$work/$1.log" -kernel "$kernel" -initrd "$work/initramfs" \
+    -append "console=ttyS0 quiet panic=-1 $2 -- -test.v -test.run=^$1" </dev/null
+}
+boot TestOldKernel "" &
+boot TestNoLandlock lsm=yama &
+wait
+
+for tests in TestOldKernel TestNoLandlock; do
+  tr -d '\r' <"$work/$tests.log" | grep -v '^=== RUN' | tee "$work/$tests.txt"
+  if ! grep -q "^--- PASS: $tests" "$work/$tests.txt" || ! grep -qx 'guest passed' "$work/$tests.txt"; then
+    fail "$tests failed"
+  fi
+done
