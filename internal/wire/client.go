@@ -30,6 +30,9 @@ type Client struct {
 	Pass func(w io.Writer) uint64
 }
 
+// LostConnection begins the reason that Abandon is given when the transport has failed.
+const LostConnection = "lost its connection"
+
 type response interface{ GetError() *pb.Error }
 
 // call makes one unary call, and turns every kind of failure into a coded error.
@@ -58,7 +61,7 @@ func (c *Client) failure(ctx context.Context, err error) error {
 	case ctx.Err() != nil, limited && !time.Now().Before(deadline):
 		return c.cancelled()
 	case st.Code() == codes.Unavailable, st.Code() == codes.Canceled:
-		return c.Abandon("lost its connection: " + sdk.Visible(st.Message()))
+		return c.Abandon(LostConnection + ": " + sdk.Visible(st.Message()))
 	case st.Code() == codes.ResourceExhausted:
 		return sdk.Errorf(sdk.ErrInvalidArgs, "a message to or from %s is over the limit of %d MiB; ask for less at a time", c.Peer, maxMessage>>20)
 	}

@@ -25,6 +25,9 @@ func (p Provider[T]) withPolicy(encoded *pb.Policy) (T, sdk.Policy, error) {
 // Sandbox returns the peer's sandbox seam, which is also an [sdk.Surveyor].
 func (c *Client) Sandbox() sdk.Sandbox { return sandboxClient{c, pb.NewSandboxServiceClient(c.Conn)} }
 
+// Surveyor returns that part of the peer's sandbox seam.
+func (c *Client) Surveyor() sdk.Surveyor { return sandboxClient{c, pb.NewSandboxServiceClient(c.Conn)} }
+
 type sandboxClient struct {
 	client *Client
 	rpc    pb.SandboxServiceClient

@@ -1,0 +1,94 @@
+package deploy
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+)
+
+func newEvalContext() *hcl.EvalContext {
+	return &hcl.EvalContext{Functions: map[string]function.Function{
+		"cwd": function.New(&function.Spec{
+			Type: function.StaticReturnType(cty.String),
+			Impl: func([]cty.Value, cty.Type) (cty.Value, error) {
+				dir, err := os.Getwd()
+				return cty.StringVal(shield(dir)), err
+			},
+		}),
+		"env": function.New(&function.Spec{
+			Params:   []function.Parameter{{Name: "name", Type: cty.String}},
+			VarParam: &function.Parameter{Name: "default", Type: cty.String},
+			Type:     function.StaticReturnType(cty.String),
+			Impl:     env,
+		}),
+	}}
+}
+
+var errUnset = errors.New("is not set")
+
+func env(args []cty.Value, _ cty.Type) (cty.Value, error) {
+	name := args[0].AsString()
+	switch value := os.Getenv(name); {
+	case len(args) > 2:
+		return cty.NilVal, errors.New("it takes a name and one default")
+	case value != "":
+		return cty.StringVal(shield(value)), nil
+	case len(args) == 2:
+		return args[1], nil
+	}
+	return cty.NilVal, fmt.Errorf(`the variable %s %w; set it, or give a default, as in env(%q, "...")`, name, errUnset, name)
+}
+
+// fromUnsetVariable reports whether a problem is only that env() found nothing.
+func fromUnsetVariable(diag *hcl.Diagnostic) bool {
+	call, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
+	return ok && errors.Is(call.FunctionCallError(), errUnset)
+}
+
+func isCwdCall(expr hcl.Expression) bool {
+	call, diags := hcl.ExprCall(expr)
+	return !diags.HasErrors() && call.Name == "cwd" && len(call.Arguments) == 0
+}
+
+// expandHome replaces a leading ~ with the home folder.
+func expandHome(path string) (string, error) {
+	rest, ok := strings.CutPrefix(path, "~")
+	if !ok {
+		return path, nil
+	}
+	if rest != "" && rest[0] != '/' {
+		return "", fmt.Errorf("only your own home folder can be written with ~, as in ~/src; write %q out in full, or start it with ./ if that is its name", path)
+	}
+	home, err := homeDir()
+	if err != nil {
+		return "", fmt.Errorf("~ cannot be expanded, because %w; set it, or write the path out in full", err)
+	}
+	return join(home, rest), nil
+}
+
+// join leaves a ".." in place: after a symbolic link it does not mean what cleaning would make of it.
+func join(dir, rest string) string {
+	if strings.Contains(rest, "..") {
+		return strings.TrimSuffix(dir, "/") + "/" + strings.TrimPrefix(rest, "/")
+	}
+	return filepath.Join(dir, rest)
+}
+
+// absolute expands ~, and takes a relative path from the file's folder.
+func (s *source) absolute(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty; name one, or remove the attribute")
+	}
+	path, err := expandHome(path)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
+	}
+	return join(s.dir(), path), nil
+}

@@ -1,0 +1,120 @@
+package deploy
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/internal/netproxy"
+	"github.com/cordon/cordon/sdk"
+)
+
+var policySchema = &hcl.BodySchema{Attributes: attributes(
+	"mode", "workspace_root", "tmp", "writable", "protect", "hide", "devices", "caches", "env_allow",
+	"require_full_enforcement", "network", "allow_hosts", "allow_ports", "allow_sockets",
+)}
+
+// policy lays a policy block, which may be nil, over cfg. It returns the block's allow_hosts too, if it has any.
+func (d *decoder) policy(block *hcl.Block, cfg policy.Config) (_ policy.Config, allowHosts *hcl.Attribute) {
+	if block == nil {
+		return cfg, nil
+	}
+	attrs := d.content(block.Body, policySchema).Attributes
+	for _, attr := range attrs {
+		d.policyAttribute(fieldOf(attr), &cfg)
+	}
+	if len(cfg.AllowHosts) == 0 {
+		return cfg, nil
+	}
+	return cfg, attrs["allow_hosts"]
+}
+
+func (d *decoder) policyAttribute(f field, cfg *policy.Config) {
+	// Rules are relative to the workspace, which is not known until a call is made.
+	rule := d.checked(func(entry string) (string, error) {
+		if err := policy.CheckPath(entry); err != nil {
+			return "", err
+		}
+		return expandHome(entry)
+	})
+	path := d.checked(func(entry string) (string, error) {
+		if err := policy.CheckPath(entry); err != nil {
+			return "", err
+		}
+		return d.absolute(entry)
+	})
+	switch f.name {
+	case "mode":
+		cfg.Mode, _ = oneOf(d, f, sdk.Modes()...)
+	case "workspace_root":
+		// cwd() only spells out the default, which is not trusted with a home folder.
+		if cfg.WorkspaceRoot = ""; !isCwdCall(f.expr) {
+			cfg.WorkspaceRoot, _ = d.checked(d.absolute)(f)
+		}
+	case "tmp":
+		cfg.Tmp, _ = oneOf(d, f, policy.TmpShared, policy.TmpPrivate)
+	case "writable":
+		cfg.Writable = list(d, f, rule)
+	case "protect":
+		cfg.Protect = list(d, f, rule)
+	case "hide":
+		cfg.Hide = list(d, f, rule)
+	case "devices":
+		cfg.Devices = list(d, f, path)
+	case "caches":
+		cfg.Caches, _ = d.boolean(f)
+	case "env_allow":
+		cfg.EnvAllow = list(d, f, d.checked(variableName))
+	case "require_full_enforcement":
+		cfg.RequireFull, _ = d.boolean(f)
+	case "network":
+		cfg.Network, _ = oneOf(d, f, sdk.NetworkAllow, sdk.NetworkNone, sdk.NetworkProxy)
+	case "allow_hosts":
+		cfg.AllowHosts = list(d, f, d.checked(func(host string) (string, error) { return host, netproxy.CheckHost(host) }))
+	case "allow_ports":
+		cfg.AllowPorts = list(d, f, d.port)
+	case "allow_sockets":
+		cfg.AllowSockets = list(d, f, path)
+	}
+}
+
+func (d *decoder) port(f field) (uint16, bool) {
+	n, ok := d.integer(f)
+	if ok && (n < 1 || n > math.MaxUint16) {
+		d.invalid(f, fmt.Sprintf("There is no port %d. Write a number from 1 to %d.", n, math.MaxUint16))
+		return 0, false
+	}
+	return uint16(n), ok
+}
+
+func variableName(name string) (string, error) {
+	if name == "" || strings.ContainsAny(name, "=*?$, \t\n") {
+		return "", fmt.Errorf(`%q is not the name of a variable; write each name by itself and in full, such as "NPM_TOKEN"`, name)
+	}
+	return name, nil
+}
+
+// idleHosts refuses a list of hosts that reads as a restriction and would do nothing.
+func (d *decoder) idleHosts(allowHosts *hcl.Attribute, network sdk.NetworkMode) {
+	if allowHosts != nil && network != sdk.NetworkProxy && network != "" {
+		d.fail(allowHosts.NameRange, fmt.Sprintf("allow_hosts has no effect with network = %q", network), `Set network = "proxy", or remove allow_hosts.`)
+	}
+}
+
+func (d *decoder) escalation(block *hcl.Block) Escalation {
+	e := Escalation{Advertise: true, Redundant: RedundantRefuse}
+	if block == nil {
+		return e
+	}
+	attrs := d.content(block.Body, &hcl.BodySchema{Attributes: attributes("advertise", "redundant")}).Attributes
+	if attr := attrs["advertise"]; attr != nil {
+		e.Advertise, _ = d.boolean(fieldOf(attr))
+	}
+	if attr := attrs["redundant"]; attr != nil {
+		e.Redundant, _ = oneOf(d, fieldOf(attr), RedundantRefuse, RedundantRun)
+	}
+	return e
+}

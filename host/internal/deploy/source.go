@@ -1,0 +1,122 @@
+package deploy
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/hashicorp/hcl/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/cordon/cordon/examples"
+	"github.com/cordon/cordon/sdk"
+)
+
+// maxSize is the limit on a deployment file.
+const maxSize = 1 << 20
+
+// source is the text of a deployment file, and where it came from.
+type source struct {
+	// path is empty for the built-in file.
+	path string
+	text []byte
+	eval *hcl.EvalContext
+}
+
+func (s *source) name() string { return cmp.Or(s.path, "(built-in deploy.hcl)") }
+
+// dir is what relative paths start from.
+func (s *source) dir() string { return filepath.Dir(cmp.Or(s.path, "/")) }
+
+// DefaultPath returns where the deployment file is looked for when none is named.
+func DefaultPath() (string, error) {
+	// A relative value would let the current folder, often a cloned repository, choose its own sandbox.
+	base := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(base) {
+		home, err := homeDir()
+		if err != nil {
+			return "", sdk.Errorf(sdk.ErrInvalidConfig, "there is no config folder: set HOME or XDG_CONFIG_HOME to an absolute path")
+		}
+		base = filepath.Join(home, ".config")
+	}
+	return filepath.Join(base, "cordon", "deploy.hcl"), nil
+}
+
+func homeDir() (string, error) {
+	home, err := os.UserHomeDir()
+	if err != nil || !filepath.IsAbs(home) {
+		return "", errors.New("HOME is not set to an absolute path")
+	}
+	return home, nil
+}
+
+func findSource(named, defaultPath string) (*source, error) {
+	if named != "" {
+		return readSource(named, "check the path, or write a new file with `cordon init`")
+	}
+	if fromEnv := os.Getenv("CORDON_CONFIG"); fromEnv != "" {
+		return readSource(fromEnv, "it is named by CORDON_CONFIG; correct or unset that")
+	}
+	// Only a file that is surely absent gives way to the built-in one, which may be wider.
+	if _, err := os.Lstat(defaultPath); defaultPath == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return &source{text: []byte(examples.Deploy), eval: newEvalContext()}, nil
+	}
+	return readSource(defaultPath, "repair it, or name another with --config")
+}
+
+func readSource(path, fix string) (*source, error) {
+	fail := func(cause error) (*source, error) {
+		if pathErr, ok := errors.AsType[*fs.PathError](cause); ok {
+			cause = pathErr.Err
+		}
+		return nil, sdk.Errorf(sdk.ErrInvalidConfig, "cannot read the deployment file %s: %v; %s", sdk.Visible(path), cause, fix)
+	}
+	expanded, err := expandHome(path)
+	if err != nil {
+		return fail(err)
+	}
+	abs, err := filepath.Abs(expanded)
+	if err != nil {
+		return fail(err)
+	}
+	// O_NONBLOCK, so that a FIFO is refused rather than waited for.
+	file, err := os.OpenFile(abs, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return fail(err)
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return fail(errors.New("it is not a regular file"))
+	}
+	raw, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
+		return fail(err)
+	}
+	if len(raw) > maxSize {
+		return nil, sdk.Errorf(sdk.ErrInvalidConfig, "the deployment file %s is over the limit of 1 MiB; check that it is the right file, or shorten it", sdk.Visible(abs))
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return fail(err)
+	}
+	// HCL accepts CRLF, but would keep the CR inside a here-document, and so inside a hook's command.
+	return &source{path: abs, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), eval: newEvalContext()}, nil
+}
+
+func defaultPluginDirs() []string {
+	exe, err := os.Executable()
+	if err != nil {
+		return nil
+	}
+	if real, err := filepath.EvalSymlinks(exe); err == nil {
+		exe = real
+	}
+	dir := filepath.Dir(exe)
+	return []string{dir, filepath.Join(dir, "..", "libexec", "cordon")}
+}
