@@ -5,6 +5,7 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -180,4 +181,17 @@ func (f *Fleet) Close() {
 		closing.Go(s.close)
 	}
 	closing.Wait()
+}
+
+// Config returns a plugin's config block as [sdk.Setup.Config]. It starts the plugin just long enough to learn its schema.
+func Config(ctx context.Context, d *deploy.Deployment, p *deploy.Plugin) (json.RawMessage, error) {
+	f := newFleet(d, Options{})
+	defer f.Close()
+	process, problems := f.slots[p.Seam].launch(ctx)
+	if process == nil {
+		return nil, d.Fail(problems)
+	}
+	defer process.Close()
+	config, problems := p.Config(process.Describe().Schema)
+	return config, d.Fail(problems)
 }
