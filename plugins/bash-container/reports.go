@@ -51,7 +51,7 @@ func (f *reportFilter) Write(p []byte) (int, error) {
 		data = data[at:]
 		line, rest, whole := bytes.Cut(data, []byte("\n"))
 		switch {
-		case whole:
+		case whole && len(line) <= maxReport:
 			f.take(string(line[len(f.marker):]))
 			data = rest
 		case len(data) > maxReport:
