@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// CacheDir returns the folder that holds one cache for each workspace, or "" if
+// there is nowhere for it. A cache's modification time is, to the hour, when it was last used.
+func CacheDir(stateDir string, environ []string) string {
+	for _, variable := range slices.Backward(environ) {
+		if dir, ok := strings.CutPrefix(variable, "XDG_CACHE_HOME="); ok && filepath.IsAbs(dir) {
+			return child(dir, "cordon")
+		} else if ok {
+			break
+		}
+	}
+	return under(stateDir, "caches")
+}
+
+// grantCache claims this workspace's cache, making it if need be, and returns its path or "".
+func (s *survey) grantCache() string {
+	base := CacheDir(s.host.StateDir, s.host.Environ)
+	if !s.cfg.Caches || s.call.Mode != sdk.WorkspaceWrite || base == "" {
+		return ""
+	}
+	r := s.trace(base)
+	if link := s.places.planted(r); link != "" {
+		s.note("build caches are off: %s is reached through the symbolic link %s, which a confined command could have made; "+
+			"set XDG_CACHE_HOME to a real path", base, link)
+		return ""
+	}
+	sum := sha256.Sum256([]byte(s.call.Root))
+	dir := child(r.path, hex.EncodeToString(sum[:12]))
+	info, err := os.Lstat(dir)
+	if err != nil && os.MkdirAll(dir, 0o700) == nil {
+		s.seeded.Delete(dir)
+		clear(s.disk) // the state folder may have just come to exist
+		info, err = os.Lstat(dir)
+	}
+	if err != nil || !info.IsDir() {
+		s.note("build caches are off: the folder %s cannot be made; set XDG_CACHE_HOME to a writable folder, or policy.caches to false", dir)
+		return ""
+	}
+	if now := time.Now(); now.Sub(info.ModTime()) > time.Hour {
+		_ = os.Chtimes(dir, now, now) // at worst the cache is collected early
+	}
+	if _, done := s.seeded.LoadOrStore(dir, true); !done {
+		s.linkSettings(dir)
+	}
+	s.claim(dir, sdk.KindDir, sdk.AccessWrite, sdk.SourceCache, rankGrant)
+	return dir
+}
+
+// toolHomes are tools that keep settings in the same folder as their cache, and so would lose them with it.
+var toolHomes = [...]struct {
+	variable, inHome, inCache string
+	settings                  []string
+}{
+	{"CARGO_HOME", ".cargo", "cargo", []string{"config.toml", "config", "credentials.toml"}},
+	{"GRADLE_USER_HOME", ".gradle", "gradle", []string{"gradle.properties", "init.gradle", "init.d"}},
+}
+
+// linkSettings links the user's settings into a cache. Commands write there, so it follows no link out of it.
+func (s *survey) linkSettings(dir string) {
+	cache, err := os.OpenRoot(dir)
+	if err != nil {
+		return
+	}
+	defer func() { _ = cache.Close() }()
+	for _, tool := range toolHomes {
+		home := s.env.dirOr(tool.variable, tool.inHome)
+		for _, name := range tool.settings {
+			if file := under(home, name); file != "" && s.trace(file).exists() {
+				// Both fail when an earlier run has done the work.
+				_ = cache.Mkdir(tool.inCache, 0o700)
+				_ = cache.Symlink(file, filepath.Join(tool.inCache, name))
+			}
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+const (
+	// maxLinks is the kernel's own limit on symbolic links in one path.
+	maxLinks = 40
+	// maxEntries and maxRead bound the work that files left by a command can cause.
+	maxEntries = 1024
+	maxRead    = 1 << 20
+)
+
+// disk looks at each name once in a call, which is cheap and gives the call's rules one view.
+type disk map[string]entry
+
+// entry is what one name is, its own link not followed.
+type entry struct {
+	kind   sdk.Kind
+	mode   fs.FileMode
+	target string
+	// barred says that the folder holding the name cannot be searched.
+	barred bool
+}
+
+func (d disk) lstat(path string) entry {
+	e, ok := d[path]
+	if ok {
+		return e
+	}
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+		e = entry{kind: sdk.KindMissing, barred: errors.Is(err, fs.ErrPermission)}
+	case info.IsDir():
+		e = entry{kind: sdk.KindDir, mode: info.Mode()}
+	case info.Mode()&fs.ModeSymlink != 0:
+		// A link that has just vanished leads nowhere, which trace treats like a loop.
+		target, _ := os.Readlink(path)
+		e = entry{kind: sdk.KindSymlink, target: target}
+	default:
+		e = entry{kind: sdk.KindFile, mode: info.Mode()}
+	}
+	d[path] = e
+	return e
+}
+
+// route is where a path leads, and by what.
+type route struct {
+	// path is canonical as far as it exists.
+	path string
+	// kind is [sdk.KindSymlink] only for a link that leads nowhere, such as a loop.
+	kind sdk.Kind
+	mode fs.FileMode
+	// links are the symbolic links that were followed, each by its own canonical path.
+	links []string
+	// barred is the folder that could not be searched, if one hid the rest.
+	barred string
+}
+
+func (r route) exists() bool { return r.kind == sdk.KindDir || r.kind == sdk.KindFile }
+
+// trace resolves an absolute path as the kernel does, links before "..", but goes on past a missing name.
+func (d disk) trace(path string) route {
+	top := filepath.VolumeName(path) + string(filepath.Separator)
+	r := route{path: top, kind: sdk.KindDir}
+	for rest := path[len(top)-1:]; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, string(filepath.Separator))
+		if name == "" || name == "." {
+			continue
+		}
+		next := child(r.path, name)
+		if name == ".." {
+			next = filepath.Dir(r.path)
+		} else if r.kind != sdk.KindDir {
+			r.path, r.kind, r.mode = next, sdk.KindMissing, 0
+			continue
+		}
+		e := d.lstat(next)
+		if e.barred && r.barred == "" {
+			r.barred = r.path
+		}
+		if e.kind != sdk.KindSymlink {
+			r.path, r.kind, r.mode = next, e.kind, e.mode
+			continue
+		}
+		if r.links = append(r.links, next); len(r.links) > maxLinks || e.target == "" {
+			r.path, r.kind = next, sdk.KindSymlink
+			return r
+		}
+		if filepath.IsAbs(e.target) {
+			r.path = top
+		}
+		rest = e.target + string(filepath.Separator) + rest
+	}
+	return r
+}
+
+// child joins without cleaning, which would apply ".." before the links ahead of it.
+func child(dir, name string) string {
+	if strings.HasSuffix(dir, string(filepath.Separator)) {
+		return dir + name
+	}
+	return dir + string(filepath.Separator) + name
+}
+
+// from makes path absolute, taking a relative one to start at base.
+func from(base, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return child(base, path)
+}
+
+// read returns the start of a regular file, and "" for anything else. It never waits on a FIFO.
+func (d disk) read(path string) string {
+	r := d.trace(path)
+	if r.kind != sdk.KindFile || !r.mode.IsRegular() {
+		return ""
+	}
+	f, err := os.OpenFile(r.path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	content := make([]byte, min(info.Size(), maxRead))
+	n, _ := io.ReadFull(f, content) // a file that shrank yields what is left of it
+	return string(content[:n])
+}
+
+// list returns a folder's entries, and whether those are all of them.
+func list(dir string) ([]fs.DirEntry, bool) {
+	// The trailing separator makes the open fail on a FIFO that was swapped in.
+	f, err := os.Open(dir + string(filepath.Separator))
+	if err != nil {
+		return nil, false
+	}
+	defer func() { _ = f.Close() }()
+	entries, err := f.ReadDir(maxEntries + 1)
+	return entries, len(entries) <= maxEntries && (err == nil || errors.Is(err, io.EOF))
+}

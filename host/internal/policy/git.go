@@ -1,0 +1,232 @@
+package policy
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// maxGitFolders bounds the search of one modules folder, and maxGitSettings what one config file can make protected.
+const (
+	maxGitFolders  = 1024
+	maxGitSettings = 1024
+)
+
+// gitSurvey finds what makes git run code. It only ever protects, so it can
+// follow whatever the files say, although a command may have written them.
+type gitSurvey struct {
+	*survey
+	visited map[gitVisit]bool
+	configs map[string][]gitSetting
+}
+
+// gitVisit is a git folder or a config file as seen from one checkout, on which relative settings depend.
+type gitVisit struct{ path, checkout string }
+
+func newGitSurvey(s *survey) *gitSurvey {
+	return &gitSurvey{survey: s, visited: map[gitVisit]bool{}, configs: map[string][]gitSetting{}}
+}
+
+func (g *gitSurvey) first(path, checkout string) bool {
+	visit := gitVisit{path, checkout}
+	seen := g.visited[visit]
+	g.visited[visit] = true
+	return !seen
+}
+
+func (g *gitSurvey) protect(path string) route { return g.byDefault(path, sdk.SourceGit) }
+
+// around protects the repositories that dir is or lies in. It does not stop at
+// the nearest, which a command could have made to cut the search short.
+func (g *gitSurvey) around(dir string) {
+	if g.lstat(child(dir, "objects")).kind == sdk.KindDir && g.lstat(child(dir, "refs")).kind == sdk.KindDir &&
+		g.lstat(child(dir, "HEAD")).kind == sdk.KindFile {
+		g.gitDir(dir, dir)
+	}
+	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
+		g.checkout(dir)
+	}
+}
+
+// checkout protects the repository whose working tree is the canonical dir, if there is one.
+func (g *gitSurvey) checkout(dir string) {
+	dotGit := child(dir, ".git")
+	if e := g.lstat(dotGit); (e.kind == sdk.KindMissing && !e.barred) || !g.first(dotGit, "") {
+		return
+	}
+	r := g.trace(dotGit)
+	if r.kind == sdk.KindDir {
+		g.gitDir(dotGit, dir)
+	} else {
+		g.protect(dotGit)
+		if target, ok := gitPointer(g.read(dotGit)); ok {
+			g.gitDir(from(dir, target), dir)
+		}
+	}
+	// Submodules that keep their own git folder are recorded nowhere else.
+	for _, setting := range g.settings(child(dir, ".gitmodules")) {
+		if setting.section == "submodule" && setting.key == "path" {
+			g.checkoutAt(child(dir, setting.value))
+		}
+	}
+}
+
+func (g *gitSurvey) checkoutAt(path string) {
+	r := g.trace(path)
+	if r.kind == sdk.KindDir || r.barred != "" {
+		g.pin(r, sdk.AccessRead, sdk.SourceGit, rankDefault)
+	}
+	if r.kind == sdk.KindDir {
+		g.checkout(r.path)
+	}
+}
+
+// gitDir protects a git folder. Its checkout is empty when only the folder's own config can tell.
+func (g *gitSurvey) gitDir(path, checkout string) {
+	r := g.trace(path)
+	g.pin(r, sdk.AccessRead, sdk.SourceGit, rankDefault)
+	dir := r.path
+	if r.kind == sdk.KindSymlink || !g.first(dir, checkout) {
+		return
+	}
+	g.protect(child(dir, "commondir"))
+	g.config(child(dir, "config.worktree"), dir, checkout)
+	g.modules(child(dir, "modules"))
+	if common := gitLine(g.read(child(dir, "commondir"))); common != "" {
+		g.gitDir(from(dir, common), checkout)
+	}
+	if filepath.Base(filepath.Dir(dir)) == "worktrees" && g.lstat(child(dir, "config")).kind == sdk.KindMissing {
+		g.protect(child(dir, "gitdir"))
+		return
+	}
+	g.hooks(child(dir, "hooks"))
+	g.config(child(dir, "config"), dir, checkout)
+	for _, file := range g.userConfigs() {
+		g.config(file, dir, checkout)
+	}
+	if g.first(child(dir, "worktrees"), "") {
+		g.worktrees(child(dir, "worktrees"))
+	}
+}
+
+func (g *gitSurvey) worktrees(path string) {
+	if !g.places.cover(path) {
+		return
+	}
+	dir, names := g.children(path, sdk.SourceGit)
+	for _, name := range names {
+		record := child(dir.path, name)
+		if g.lstat(record).kind == sdk.KindFile {
+			continue
+		}
+		g.gitDir(record, "")
+		if pointer := gitLine(g.read(child(record, "gitdir"))); pointer != "" {
+			if r := g.trace(filepath.Dir(from(record, pointer))); g.places.cover(r.path) {
+				g.checkoutAt(r.path)
+			}
+		}
+	}
+}
+
+// modules finds submodules' git folders, which lie as deep as their names have slashes.
+func (g *gitSurvey) modules(path string) {
+	if g.lstat(path).kind == sdk.KindMissing || !g.first(path, "") {
+		return
+	}
+	queue := []string{path}
+	for i := 0; i < len(queue); i++ {
+		if len(queue) > maxGitFolders {
+			g.closeWhole(g.trace(path).path, sdk.SourceGit)
+			return
+		}
+		dir, names := g.children(queue[i], sdk.SourceGit)
+		for _, name := range names {
+			switch sub := child(dir.path, name); {
+			case g.lstat(sub).kind == sdk.KindFile:
+			case g.lstat(sub).kind == sdk.KindSymlink || g.trace(child(sub, "config")).kind == sdk.KindFile:
+				g.gitDir(sub, "")
+			default:
+				queue = append(queue, sub)
+			}
+		}
+	}
+}
+
+// hooks protects a hooks folder, and the scripts that links in it lead to.
+func (g *gitSurvey) hooks(path string) {
+	if g.lifted(path) {
+		return
+	}
+	dir := g.protect(path)
+	if dir.kind != sdk.KindDir || !g.first(dir.path, "hooks") {
+		return
+	}
+	entries, _ := list(dir.path)
+	for _, e := range entries {
+		if e.Type()&fs.ModeSymlink != 0 {
+			g.protect(child(dir.path, e.Name()))
+		}
+	}
+}
+
+// config protects a config file and what it points git at. Conditional includes all count.
+func (g *gitSurvey) config(path, gitDir, checkout string) {
+	file := g.protect(path)
+	if file.kind != sdk.KindFile || !g.first(file.path, gitDir+"\x00"+checkout) {
+		return
+	}
+	for _, s := range g.settings(file.path) {
+		value := g.env.expandHome(s.value)
+		switch {
+		case s.section == "submodule" && s.key == "url":
+			// The protected config vouches for these, whatever a command did to .gitmodules or under modules.
+			if module := child(child(gitDir, "modules"), s.subsection); g.trace(module).kind == sdk.KindDir {
+				g.gitDir(module, "")
+			}
+			if checkout != "" {
+				g.checkoutAt(child(checkout, s.subsection))
+			}
+		case s.section == "include" || s.section == "includeif":
+			g.config(from(filepath.Dir(path), value), gitDir, checkout)
+		case s.section != "core":
+		case s.key == "worktree":
+			g.checkoutAt(from(gitDir, value))
+		case checkout == "" && !filepath.IsAbs(value):
+		case s.key == "fsmonitor" && strings.Contains(value, "/"):
+			g.protect(from(checkout, value))
+		case s.key == "hookspath":
+			dir := strings.TrimRight(from(checkout, value), "/")
+			g.hooks(dir)
+			// Husky's generated hooks, in .husky/_, only run the scripts one level up.
+			if husky, ok := strings.CutSuffix(dir, "/.husky/_"); ok && !g.lifted(dir) {
+				g.protect(husky + "/.husky")
+			}
+		}
+	}
+}
+
+func (g *gitSurvey) settings(path string) []gitSetting {
+	settings, ok := g.configs[path]
+	if !ok {
+		settings = parseGitConfig(g.read(path))
+		settings = settings[:min(len(settings), maxGitSettings)]
+		g.configs[path] = settings
+	}
+	return settings
+}
+
+// userConfigs returns the config files that apply to every repository.
+func (g *gitSurvey) userConfigs() []string {
+	files := []string{"/etc/gitconfig"}
+	for _, path := range [...]string{
+		g.env.dir("GIT_CONFIG_SYSTEM"), g.env.dir("GIT_CONFIG_GLOBAL"),
+		g.env.home(".gitconfig"), under(g.env.dirOr("XDG_CONFIG_HOME", ".config"), "git/config"),
+	} {
+		if path != "" {
+			files = append(files, path)
+		}
+	}
+	return files
+}

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// agentFiles are the project files through which agents start servers and hooks.
+var agentFiles = [...]string{".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".codex", ".gemini"}
+
+const (
+	claudeDir      = ".claude"
+	claudeSettings = "settings*.json"
+)
+
+// restrict claims a path, and every link on the way to it: replacing one would aim the name elsewhere.
+func (s *survey) restrict(path string, access sdk.Access, source sdk.Source, rank rank) route {
+	r := s.trace(path)
+	s.pin(r, access, source, rank)
+	if r.kind != sdk.KindSymlink {
+		s.claim(r.path, r.kind, access, source, rank)
+	}
+	return r
+}
+
+// pin claims what decides where a route leads.
+func (s *survey) pin(r route, access sdk.Access, source sdk.Source, rank rank) {
+	for _, link := range r.links {
+		s.claim(link, sdk.KindSymlink, sdk.AccessRead, source, rank)
+	}
+	// A command can take the permissions off a folder in one call, and put them
+	// back in the next. What could not be seen is covered by covering the folder.
+	if r.barred != "" && s.places.cover(r.barred) {
+		s.claim(r.barred, sdk.KindDir, access, source, max(rank, rankProtect))
+		s.note("%s cannot be searched, so all of it is closed to commands; restore its permissions", r.barred)
+	}
+}
+
+// protectControls claims what no setting can open.
+func (s *survey) protectControls() {
+	always := func(source sdk.Source, paths ...string) {
+		for _, path := range paths {
+			if filepath.IsAbs(path) {
+				s.restrict(path, sdk.AccessRead, source, rankAlways)
+			}
+		}
+	}
+	first := len(s.claims)
+	always(sdk.SourceState, s.host.StateDir)
+	for i := first; i < len(s.claims); i++ {
+		s.claims[i].Vital = s.call.Stored
+	}
+	always(sdk.SourceState, CacheDir(s.host.StateDir, s.host.Environ))
+	always(sdk.SourceConfig, s.host.ConfigDir, s.host.ConfigFile)
+	always(sdk.SourceProgram, s.host.Programs...)
+}
+
+func (s *survey) protectConfigured() {
+	for _, entry := range s.cfg.Protect {
+		s.restrict(from(s.call.Root, entry), sdk.AccessRead, sdk.SourceProtect, rankProtect)
+	}
+	for _, entry := range s.cfg.Hide {
+		s.restrict(from(s.call.Root, entry), sdk.AccessHidden, sdk.SourceHide, rankHide)
+	}
+}
+
+// protectDefaults claims what would run code later, outside the sandbox, in the
+// workspace and in each writable folder that is a repository.
+func (s *survey) protectDefaults() {
+	if s.call.Mode != sdk.WorkspaceWrite {
+		return
+	}
+	git := newGitSurvey(s)
+	s.protectAgentFiles(s.call.Root)
+	git.around(s.call.Root)
+	for _, entry := range s.cfg.Writable {
+		r := s.trace(from(s.call.Root, entry))
+		if r.kind != sdk.KindDir || r.path == s.call.Root {
+			continue
+		}
+		if s.lstat(child(r.path, ".git")).kind != sdk.KindMissing {
+			s.protectAgentFiles(r.path)
+		}
+		git.around(r.path)
+	}
+}
+
+// byDefault protects a path unless policy.writable names it.
+func (s *survey) byDefault(path string, source sdk.Source) route {
+	if s.lifted(path) {
+		return s.trace(path)
+	}
+	return s.restrict(path, sdk.AccessRead, source, rankDefault)
+}
+
+// lifted compares names as written. Those that match only once resolved are settled by rank.
+func (s *survey) lifted(path string) bool {
+	return slices.ContainsFunc(s.cfg.Writable, func(entry string) bool {
+		return filepath.Base(entry) == filepath.Base(path) && filepath.Clean(from(s.call.Root, entry)) == path
+	})
+}
+
+func (s *survey) protectAgentFiles(project string) {
+	for _, name := range agentFiles {
+		s.byDefault(child(project, filepath.FromSlash(name)), sdk.SourceAgent)
+	}
+	dir, names := s.children(child(project, claudeDir), sdk.SourceAgent)
+	if dir.kind != sdk.KindSymlink {
+		s.claim(child(dir.path, claudeSettings), sdk.KindPattern, sdk.AccessRead, sdk.SourceAgent, rankDefault)
+	}
+	for _, name := range names {
+		if matched, _ := filepath.Match(claudeSettings, name); matched {
+			s.byDefault(child(dir.path, name), sdk.SourceAgent)
+		}
+	}
+}
+
+// children lists a folder that holds protected files. One that cannot be listed whole is protected whole.
+func (s *survey) children(path string, source sdk.Source) (route, []string) {
+	dir := s.trace(path)
+	s.pin(dir, sdk.AccessRead, source, rankDefault)
+	if dir.kind != sdk.KindDir {
+		return dir, nil
+	}
+	entries, complete := list(dir.path)
+	if !complete {
+		s.closeWhole(dir.path, source)
+		return dir, nil
+	}
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name()
+	}
+	slices.Sort(names)
+	return dir, names
+}
+
+func (s *survey) closeWhole(dir string, source sdk.Source) {
+	if s.places.cover(dir) {
+		s.claim(dir, sdk.KindDir, sdk.AccessRead, source, rankDefault)
+		s.note("%s cannot be listed or holds too much to check, so all of it is read-only; restore its permissions or clear it out", dir)
+	}
+}

@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Resolver resolves the calls of one deployment. It is safe for concurrent use.
+type Resolver struct {
+	cfg  Config
+	host Host
+	env  environ
+	// hostEnv is the host's environment without credentials.
+	hostEnv []string
+	sockets usualSockets
+	goEnv   func() environ
+	// seeded holds the caches that this process has linked the user's settings into.
+	seeded sync.Map
+}
+
+// NewResolver returns a resolver for a deployment. It touches no file.
+func NewResolver(cfg Config, host Host) *Resolver {
+	env := parseEnviron(host.Environ)
+	return &Resolver{
+		cfg: cfg, host: host, env: env,
+		hostEnv: scrub(host.Environ, cfg.EnvAllow),
+		sockets: findUsualSockets(env),
+		goEnv:   sync.OnceValue(func() environ { return readGoEnv(env) }),
+	}
+}
+
+// Resolve returns the policy and environment of one call, from the disk as it now is.
+func (r *Resolver) Resolve(call Call) (Resolved, error) {
+	if _, err := sdk.ParseMode(string(call.Mode)); err != nil {
+		return Resolved{}, err
+	}
+	s := r.survey(call)
+	if err := s.checkRoot(); err != nil {
+		return Resolved{}, err
+	}
+	out := Resolved{Policy: sdk.Policy{Mode: call.Mode, Root: call.Root}, HostEnv: r.hostEnv}
+	if call.Escalated {
+		out.HostEnv = s.escalatedEnv()
+	}
+	if call.Mode == sdk.DangerFullAccess {
+		return out, nil
+	}
+
+	s.grantRoots()
+	cache := s.grantCache()
+	s.grantWorktree()
+	s.protectControls()
+	s.protectConfigured()
+	s.protectDefaults()
+
+	rules, refused := settle(call.Mode, s.claims)
+	for _, rule := range refused {
+		s.noteRefused(rule)
+	}
+	out.Policy.Rules = rules
+	out.Policy.RequireFull = r.cfg.RequireFull
+	out.Policy.Devices = s.devices(out.Policy)
+	out.Policy.Network = s.network()
+	if cache != "" {
+		out.Env = s.cacheEnv(cache, out.Policy)
+	}
+	out.Notes = s.notes
+	return out, out.Policy.Validate()
+}
+
+// survey is one call's look at the disk, and the claims that it leads to.
+type survey struct {
+	*Resolver
+	disk
+	call Call
+	// places is wherever a confined command of this deployment may have written, under any mode.
+	places places
+	claims []claim
+	notes  []string
+}
+
+func (r *Resolver) survey(call Call) *survey {
+	s := &survey{Resolver: r, disk: make(disk, 96), call: call, claims: make([]claim, 0, 48)}
+	s.places = s.writablePlaces(r.cfg, call.Root, r.env)
+	if dir := CacheDir(r.host.StateDir, r.host.Environ); dir != "" {
+		s.places[s.trace(dir).path] = true
+	}
+	return s
+}
+
+func (s *survey) claim(path string, kind sdk.Kind, access sdk.Access, source sdk.Source, rank rank) {
+	s.claims = append(s.claims, claim{sdk.Rule{Path: path, Access: access, Kind: kind, Source: source}, rank})
+}
+
+// note records a remark for the user, once. Its arguments are paths.
+func (s *survey) note(format string, paths ...string) {
+	args := make([]any, len(paths))
+	for i, path := range paths {
+		args[i] = sdk.Visible(path)
+	}
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.notes, text) {
+		s.notes = append(s.notes, text)
+	}
+}
+
+func (s *survey) noteRefused(rule sdk.Rule) {
+	switch {
+	case s.call.Mode != sdk.WorkspaceWrite:
+	case rule.Exists():
+		s.note("%s is not writable, because Cordon keeps its own state, config or programs there; move one of the two", rule.Path)
+	default:
+		s.note("%s is in policy.writable and does not exist, so it is left out; create it", rule.Path)
+	}
+}

@@ -1,0 +1,143 @@
+package policy
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// rank settles claims on one and the same path. The highest wins.
+type rank int
+
+const (
+	rankTemp rank = iota + 1
+	rankDefault
+	rankGrant
+	rankProtect
+	rankAlways
+	rankHide
+)
+
+// claim is a rule that one source asks for, before it is weighed against the others.
+type claim struct {
+	sdk.Rule
+	rank rank
+}
+
+// settle turns claims into the rules of a policy, and returns with them the
+// grants that it had to refuse. It touches no file, and the claims' order does not matter.
+func settle(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule) {
+	slices.SortFunc(claims, func(a, b claim) int {
+		return cmp.Or(
+			compareBool(b.Kind == sdk.KindPattern, a.Kind == sdk.KindPattern),
+			cmp.Compare(a.Path, b.Path),
+			cmp.Compare(b.rank, a.rank),
+			compareBool(b.Vital, a.Vital),
+			cmp.Compare(b.Source, a.Source),
+		)
+	})
+	t := tree{kept: map[string]sdk.Rule{}}
+	var sealed []claim
+	for i, c := range claims {
+		if c.Kind == sdk.KindPattern {
+			t.patterns = append(t.patterns, c.Rule)
+			continue
+		}
+		if c.rank == rankAlways {
+			sealed = append(sealed, c)
+		}
+		if c.Access.Writable() && c.Source != sdk.SourceCache && slices.ContainsFunc(sealed, func(s claim) bool { return s.Covers(c.Path) }) {
+			refused = append(refused, c.Rule)
+			c.Access = sdk.AccessRead
+		}
+		if i > 0 && claims[i-1].Path == c.Path && claims[i-1].Kind != sdk.KindPattern {
+			continue
+		}
+		if c.Access.Writable() && mode == sdk.ReadOnly {
+			c.Access = sdk.AccessRead
+		}
+		if t.needs(c) {
+			t.kept[c.Path] = c.Rule
+			rules = append(rules, c.Rule)
+		} else if c.Access.Writable() && !t.above(c.Path).Access.Writable() {
+			refused = append(refused, c.Rule)
+		}
+	}
+	for _, p := range slices.Compact(t.patterns) {
+		if _, taken := t.kept[p.Path]; !taken && t.nearest(p.Path).Access.Writable() {
+			rules = append(rules, p)
+		}
+	}
+	slices.SortFunc(rules, func(a, b sdk.Rule) int { return cmp.Compare(a.Path, b.Path) })
+	return rules, refused
+}
+
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// tree holds the rules kept so far. Parents are added before their children.
+type tree struct {
+	kept     map[string]sdk.Rule
+	patterns []sdk.Rule
+}
+
+// needs reports whether a claim changes anything and can be honoured.
+func (t tree) needs(c claim) bool {
+	outer := t.above(c.Path)
+	switch {
+	case c.Access == sdk.AccessHidden:
+		return true
+	case c.Access.Writable() && !c.Exists():
+		// Nothing can be granted on a missing name, but it can be excepted from a pattern.
+		return outer.Kind == sdk.KindPattern && filepath.Dir(outer.Path) == filepath.Dir(c.Path)
+	case c.Access.Writable():
+		// A needless grant is not harmless: it lies where a command could swap it for a link.
+		return c.Access != outer.Access || c.Source == sdk.SourceWorkspace
+	case outer.Access == sdk.AccessHidden:
+		// A grant that the mode withholds still uncovers its folder. Protection never does.
+		return c.rank == rankGrant && c.Exists()
+	case c.Vital:
+		// A runner that cannot subtract must learn of it, whatever lies between.
+		return t.underGrant(c.Path)
+	}
+	return c.rank != rankGrant && c.rank != rankTemp && t.nearest(c.Path).Access.Writable()
+}
+
+// nearest returns the closest rule above path, patterns aside.
+func (t tree) nearest(path string) sdk.Rule {
+	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
+		if r, ok := t.kept[dir]; ok {
+			return r
+		}
+	}
+	return sdk.Rule{Access: sdk.AccessRead}
+}
+
+// above returns the rule that would govern path if it had none of its own.
+func (t tree) above(path string) sdk.Rule {
+	outer := t.nearest(path)
+	for _, p := range t.patterns {
+		if outer.Access.Writable() && p.Covers(path) && sdk.Within(filepath.Dir(p.Path), outer.Path) {
+			return p
+		}
+	}
+	return outer
+}
+
+func (t tree) underGrant(path string) bool {
+	for r := t.nearest(path); r.Path != ""; r = t.nearest(r.Path) {
+		if r.Access.Writable() {
+			return true
+		}
+	}
+	return false
+}
