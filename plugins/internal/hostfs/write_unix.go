@@ -1,0 +1,128 @@
+//go:build linux || darwin
+
+package hostfs
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/plugins/internal/files"
+	"github.com/cordon/cordon/sdk"
+)
+
+func (s *service) Write(ctx context.Context, req sdk.WriteRequest) (sdk.WriteResult, error) {
+	return s.change(req.Path, req.Policy, func(p *place, path string) (sdk.WriteResult, error) {
+		result := sdk.WriteResult{Path: path}
+		if err := files.CheckSize(path, int64(len(req.Content))); err != nil {
+			return result, err
+		}
+		result.Version = files.VersionOf(req.Content)
+		if !p.exists {
+			result.Created = true
+			return result, p.create(ctx, req.Content)
+		}
+		old, err := p.open()
+		if err != nil {
+			return result, err
+		}
+		defer old.close()
+		current := old.stamp()
+		if !old.huge() && req.Observed != "" {
+			content, err := old.content(ctx, path)
+			if err != nil {
+				return result, err
+			}
+			current = files.VersionOf(content)
+		}
+		if err := files.CheckObserved(path, req.Observed, current); err != nil {
+			return result, err
+		}
+		return result, p.store(ctx, req.Content, old)
+	})
+}
+
+func (s *service) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResult, error) {
+	return s.change(req.Path, req.Policy, func(p *place, path string) (sdk.WriteResult, error) {
+		result := sdk.WriteResult{Path: path}
+		old, err := p.open()
+		if err != nil {
+			return result, err
+		}
+		defer old.close()
+		content, err := old.content(ctx, path)
+		if err != nil {
+			return result, err
+		}
+		if content, result.Replacements, err = files.Edit(path, content, req); err != nil {
+			return result, err
+		}
+		result.Version = files.VersionOf(content)
+		return result, p.store(ctx, content, old)
+	})
+}
+
+// change runs do on the place that a path leads to, once the fence has passed it.
+func (s *service) change(path string, policy sdk.Policy, do func(*place, string) (sdk.WriteResult, error)) (sdk.WriteResult, error) {
+	p, f, err := s.reach(path, policy)
+	if err != nil {
+		return sdk.WriteResult{}, err
+	}
+	defer p.close()
+	path = p.path()
+	op := sdk.OpCreate
+	// Whether a hidden file exists is itself hidden.
+	if p.exists || f.hides(path) {
+		op = sdk.OpWrite
+	}
+	if err := f.check(op, path); err != nil {
+		return sdk.WriteResult{}, err
+	}
+	for i := 1; i < len(p.rest); i++ {
+		if err := f.check(sdk.OpMkdir, p.join(p.rest[:i]...)); err != nil {
+			return sdk.WriteResult{}, err
+		}
+	}
+	defer s.takeTurn(path)()
+	result, err := do(p, path)
+	if err != nil {
+		return sdk.WriteResult{}, failed("write", path, err)
+	}
+	return result, nil
+}
+
+// create makes a new file and its missing parents. If it fails, it takes the parents away again.
+func (p *place) create(ctx context.Context, content []byte) (err error) {
+	switch {
+	case errors.Is(p.err, unix.EISDIR):
+		return files.NotRegular(p.path()+"/", "the name of a folder")
+	case errors.Is(p.err, unix.ENOENT):
+		return sdk.Errorf(sdk.ErrFSNotFound, `the path goes through %s, which does not exist, and back out by ".."; give the direct path`, sdk.Visible(p.path()))
+	case errors.Is(p.err, unix.ENOTDIR):
+		return sdk.Errorf(sdk.ErrFSFailed, "cannot create %s, because %s is not a folder; choose another path",
+			sdk.Visible(p.path()), sdk.Visible(p.join(p.rest[0])))
+	case p.err != nil:
+		return p.err
+	}
+	for len(p.rest) > 1 {
+		parent, name := p.dir(), p.rest[0]
+		if mkErr := unix.Mkdirat(parent, name, 0o777); mkErr == nil {
+			defer removeOnError(parent, name, &err)
+		} else if !errors.Is(mkErr, unix.EEXIST) {
+			return mkErr
+		}
+		if err := p.enter(name); err != nil {
+			return err
+		}
+		p.rest = p.rest[1:]
+		syncDir(parent)
+	}
+	return p.store(ctx, content, nil)
+}
+
+func removeOnError(dir int, name string, err *error) {
+	if *err != nil {
+		_ = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) // fails, rightly, if someone else has put a file in it
+	}
+}
