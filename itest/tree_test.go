@@ -1,0 +1,113 @@
+package itest
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/cordon/cordon/"
+
+var tree = os.DirFS("..")
+
+// mayImport lists, for each top folder, the others that its code may import.
+// internal may import only sdk, so nothing reaches host or plugins through it.
+var mayImport = map[string][]string{
+	"sdk":      {"internal"},
+	"internal": {"sdk"},
+	"host":     {"sdk", "internal", "examples"},
+	"plugins":  {"sdk", "internal"},
+	"native":   {"internal"},
+	"examples": {"sdk"},
+	"bench":    {},
+}
+
+type source struct {
+	path, pkg string
+	imports   []string
+}
+
+// sources parses every Go file but the tests, whatever platform it is for.
+func sources(t *testing.T) []source {
+	t.Helper()
+	var found []source
+	err := fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case d.IsDir() && (name == "itest" || slices.Contains([]string{"testdata", "node_modules", ".git", ".cache"}, d.Name())):
+			return fs.SkipDir
+		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path.Join("..", name), nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		s := source{path: name, pkg: file.Name.Name}
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			s.imports = append(s.imports, imported)
+		}
+		found = append(found, s)
+		return nil
+	})
+	if err != nil || len(found) == 0 {
+		t.Fatalf("found %d sources: %v", len(found), err)
+	}
+	return found
+}
+
+func top(name string) string {
+	first, _, _ := strings.Cut(name, "/")
+	return first
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, s := range sources(t) {
+		from := top(s.path)
+		allowed, known := mayImport[from]
+		if !known {
+			t.Errorf("%s: add %s to mayImport", s.path, from)
+		}
+		for _, imported := range s.imports {
+			if inner, ours := strings.CutPrefix(imported, module); ours && top(inner) != from && !slices.Contains(allowed, top(inner)) {
+				t.Errorf("%s imports %s: %s may import only %v", s.path, inner, from, allowed)
+			}
+		}
+	}
+}
+
+// Every confined command pays for what a launcher links, and trusts it.
+func TestLaunchersUseOnlyXSys(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", module+"native/...")
+	list.Env = append(os.Environ(), "GOOS=linux")
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
+	if want := []string{path.Clean(module), "golang.org/x/sys"}; !slices.Equal(got, want) {
+		t.Errorf("the launchers link %v, want %v", got, want)
+	}
+}
+
+func TestTheReleaseHasEveryProgram(t *testing.T) {
+	release, err := fs.ReadFile(tree, ".goreleaser.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range sources(t) {
+		shipped := s.pkg == "main" && slices.Contains([]string{"host", "plugins", "native"}, top(s.path))
+		if dir := path.Dir(s.path); shipped && !strings.Contains(string(release), "main: ./"+dir) {
+			t.Errorf(".goreleaser.yaml does not build %s", dir)
+		}
+	}
+}
