@@ -132,6 +132,9 @@ const (
 	// spawner serves the proxy on the port Value, in decimal, if it is not empty,
 	// and forwards every other to the same port of the host's loopback.
 	DescriptorListeners DescriptorKind = "listeners"
+	// DescriptorProxy is for a runner without a network of its own. The spawner
+	// serves the proxy on the port Value of the host's loopback, and the descriptor is left closed.
+	DescriptorProxy DescriptorKind = "proxy"
 )
 
 // Descriptor is an open file that a runner inherits from its spawner.

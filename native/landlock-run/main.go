@@ -20,9 +20,10 @@ import (
 	"github.com/cordon/cordon/internal/landlock"
 )
 
+// Landlock and capabilities belong to a thread: the one that restricts itself must exec.
+func init() { runtime.LockOSThread() }
+
 func main() {
-	// Landlock and capabilities belong to a thread: the one that restricts itself must exec.
-	runtime.LockOSThread()
 	o, err := parse(os.Args[1:])
 	if err == nil {
 		err = run(o)

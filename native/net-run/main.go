@@ -30,9 +30,10 @@ type options struct {
 	argv      []string
 }
 
+// Landlock and seccomp belong to a thread: the one that restricts itself must exec.
+func init() { runtime.LockOSThread() }
+
 func main() {
-	// Landlock and seccomp belong to a thread: the one that restricts itself must exec.
-	runtime.LockOSThread()
 	o, err := parse(os.Args[1:])
 	if err == nil {
 		err = run(o)

@@ -1,0 +1,5 @@
+package confined
+
+func holdForeground() foreground { return foreground{} }
+
+func (foreground) restore() {}

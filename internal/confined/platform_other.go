@@ -1,0 +1,35 @@
+//go:build !linux
+
+package confined
+
+import (
+	"errors"
+	"net"
+	"os"
+
+	"github.com/cordon/cordon/internal/proc"
+	"github.com/cordon/cordon/internal/witness"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Without a reaper or a witness there is nothing to keep between commands.
+type (
+	cells struct{}
+	cell  struct{}
+)
+
+func newCells(Options) *cells                                     { return &cells{} }
+func (*cells) take(*witness.Profile) (*cell, error)               { return &cell{}, nil }
+func (*cells) close()                                             {}
+func (*cell) witnessed() bool                                     { return false }
+func (*cell) watch(witness.Subject) func(bool) witness.Account    { return nil }
+func (*cell) start(spec proc.Spec) (proc.Tree, error)             { return proc.Group(spec) }
+func (*cell) release()                                            {}
+func terminalArgv(cmd sdk.Command, bash string) ([]string, error) { return commandArgv(cmd, bash) }
+func outputPaths([]*os.File) []string                             { return nil }
+
+var errLinuxOnly = errors.New("the runner asks for a kind of descriptor that only Linux has")
+
+func openExactly(string) (*os.File, error)                { return nil, errLinuxOnly }
+func listenerChannel() (*net.UnixConn, *os.File, error)   { return nil, nil, errLinuxOnly }
+func receiveListener(*net.UnixConn) (net.Listener, error) { return nil, errLinuxOnly }

@@ -1,0 +1,114 @@
+// Package denial decides whether a policy refuses a system call, and whether
+// that is worth reporting. It makes no system call itself: it is told what was
+// asked, and looks at files through a [Disk].
+package denial
+
+import (
+	"syscall"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Target is a path as the kernel would resolve it.
+type Target struct {
+	// Path is canonical, but for a last link that the call does not follow.
+	Path string
+	// Slash and Dot say that the path was written with a trailing slash, or ended in "." or "..".
+	Slash, Dot bool
+	// Reopened says that the path came from a descriptor, by way of /proc/self/fd.
+	Reopened bool
+	// Unlinked says that the file is open and no longer has that name.
+	Unlinked bool
+}
+
+// Call is a system call on files.
+type Call struct {
+	// Op is [sdk.OpRead] for every kind of open.
+	Op sdk.Op
+	// Target is what is opened, made, changed or removed.
+	Target Target
+	// Source is the old name in a rename or a link.
+	Source Target
+
+	// Read, Write, Create, Exclusive, Truncate, Directory and Temporary are an open's flags.
+	Read, Write, Create, Exclusive, Truncate, Directory, Temporary bool
+	// NoReplace and Exchange are a rename's.
+	NoReplace, Exchange bool
+	// Device says that mknod is asked for a device node.
+	Device bool
+	// UID and GID are chown's, with -1 for no change.
+	UID, GID int
+	// Now says that utimes sets the present time, which takes only write permission.
+	Now bool
+	// Attribute is the name of an extended attribute, and Remove says that it must exist.
+	Attribute string
+	Remove    bool
+}
+
+// NodeType is what a path names.
+type NodeType int
+
+// The types of node. Zero is a path that could not be looked at.
+const (
+	File NodeType = iota + 1
+	Dir
+	Symlink
+	Device
+	FIFO
+	Socket
+)
+
+// Node is the part of a file's status that decides whether a call would work.
+type Node struct {
+	Type     NodeType
+	Dev, Ino uint64
+	UID, GID int
+	Sticky   bool
+}
+
+// Permission is a set of access(2) bits.
+type Permission uint32
+
+// The permissions.
+const (
+	MaySearch Permission = 1 << iota
+	MayWrite
+	MayRead
+)
+
+// Disk is the file system as the user sees it outside any sandbox. An errno of zero is success.
+type Disk interface {
+	Lstat(path string) (Node, syscall.Errno)
+	Access(path string, want Permission) syscall.Errno
+	// Names lists a folder, up to limit entries if that is positive.
+	Names(dir string, limit int) []string
+	HasAttribute(path, name string) bool
+}
+
+// User is who runs the command.
+type User struct {
+	UID    int
+	Groups []int
+}
+
+// Action is what the witness does with a call.
+type Action int
+
+// The actions.
+const (
+	// Permit means that the policy allows the call.
+	Permit Action = iota + 1
+	// Leave means that the policy refuses the call, and so will the kernel.
+	Leave
+	// Refuse means that the policy refuses the call, and the kernel may not.
+	Refuse
+)
+
+// Ruling is the verdict on one call.
+type Ruling struct {
+	Action Action
+	// Denial has an Op if the call is refused and would have done something outside the sandbox.
+	Denial sdk.Denial
+	// Anyway is how a refused call without a denial would have failed. It is zero if it would have done nothing.
+	Anyway syscall.Errno
+}

@@ -1,0 +1,11 @@
+// Package reaper starts commands from a small process that outlives none of them.
+//
+// A reaper is the running binary started again under another name, so there is
+// no file to find and no version to match. It is a child subreaper: whatever a
+// command starts stays its descendant, setsid or not. It runs one command at a
+// time, kills what that leaves, and is then used again. When its owner dies it
+// sees its control pipe close, kills everything, and exits.
+//
+// A reaper can be given a seccomp filter once, which all its commands inherit.
+// Only Linux has reapers.
+package reaper

@@ -1,0 +1,158 @@
+package reaper
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// name is a reaper's argv[0], by which it knows what it is.
+const name = "cordon-reaper"
+
+// A reaper's descriptors: a socket for requests and replies, and a pipe for signals.
+const (
+	requestFD = 3
+	controlFD = 4
+)
+
+// The operations of a request.
+const (
+	opArm   = 1
+	opSpawn = 2
+)
+
+// The flags of a request.
+const (
+	flagListen = 1 << iota
+	flagContain
+)
+
+// forwardBit marks a byte on the control pipe as a signal for the command's first process alone.
+const forwardBit = 0x80
+
+// fdBatch is how many descriptors one message carries, under the kernel's limit of 253.
+const fdBatch = 250
+
+// header starts a request. Then come its descriptors, on one byte for each batch, and its body.
+type header struct {
+	Op, Flags uint32
+	// Group is the process group to join, or zero for a new session.
+	Group         uint32
+	Argc, Wrapped uint32
+	Files, Body   uint32
+}
+
+// reply answers opArm once, and opSpawn twice: with the pid, then with the wait status.
+type reply struct {
+	Value, Errno uint32
+	// Last is not zero if the reaper exits after this reply.
+	Last uint32
+}
+
+// joinStrings is safe because no argument, variable or path can hold a NUL.
+func joinStrings(parts []string) ([]byte, error) {
+	for _, s := range parts {
+		if strings.ContainsRune(s, 0) {
+			return nil, syscall.EINVAL
+		}
+	}
+	return []byte(strings.Join(parts, "\x00")), nil
+}
+
+// socket is a blocking Unix socket that collects the descriptors which come with what is read.
+type socket struct {
+	fd    int
+	files []int
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	oob := make([]byte, unix.CmsgSpace(4*fdBatch))
+	for {
+		n, oobn, flags, _, err := unix.Recvmsg(s.fd, p, oob, unix.MSG_CMSG_CLOEXEC)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return 0, err
+		case n == 0:
+			return 0, io.EOF
+		}
+		messages, _ := unix.ParseSocketControlMessage(oob[:oobn])
+		for i := range messages {
+			fds, _ := unix.ParseUnixRights(&messages[i])
+			s.files = append(s.files, fds...)
+		}
+		if flags&unix.MSG_CTRUNC != 0 {
+			return n, unix.EMFILE
+		}
+		return n, nil
+	}
+}
+
+// take returns the descriptors received so far.
+func (s *socket) take() []int {
+	files := s.files
+	s.files = nil
+	return files
+}
+
+// send uses write where it can, since a reaper's own filter may watch sendmsg.
+func (s *socket) send(data []byte, files ...int) error {
+	for len(data) > 0 {
+		n, err := 0, error(nil)
+		if len(files) > 0 {
+			n, err = unix.SendmsgN(s.fd, data, unix.UnixRights(files...), nil, unix.MSG_NOSIGNAL)
+		} else {
+			n, err = unix.Write(s.fd, data)
+		}
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		data, files = data[n:], nil
+	}
+	return nil
+}
+
+func (s *socket) sendRequest(h header, files []int, body []byte) error {
+	h.Files, h.Body = uint32(len(files)), uint32(len(body))
+	data, _ := binary.Append(nil, binary.NativeEndian, h)
+	for len(files) > fdBatch {
+		if err := s.send(append(data, 0), files[:fdBatch]...); err != nil {
+			return err
+		}
+		data, files = nil, files[fdBatch:]
+	}
+	return s.send(append(data, body...), files...)
+}
+
+func (s *socket) readRequest() (h header, files []int, body []byte, err error) {
+	if err := binary.Read(s, binary.NativeEndian, &h); err != nil {
+		return h, nil, nil, err
+	}
+	batches := (max(h.Files, 1) - 1) / fdBatch
+	body = make([]byte, batches+h.Body)
+	if _, err := io.ReadFull(s, body); err != nil {
+		return h, nil, nil, err
+	}
+	if files = s.take(); len(files) != int(h.Files) {
+		return h, nil, nil, unix.EMFILE
+	}
+	return h, files, body[batches:], nil
+}
+
+func (s *socket) sendReply(r reply, files ...int) error {
+	data, _ := binary.Append(nil, binary.NativeEndian, r)
+	return s.send(data, files...)
+}
+
+func (s *socket) readReply() (r reply, err error) {
+	err = binary.Read(s, binary.NativeEndian, &r)
+	return r, err
+}

@@ -1,0 +1,180 @@
+package witness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// notification is struct seccomp_notif.
+type notification struct {
+	id         uint64
+	pid, flags uint32
+	number     int32
+	arch       uint32
+	pc         uint64
+	args       [6]uint64
+}
+
+// response is struct seccomp_notif_resp.
+type response struct {
+	id    uint64
+	value int64
+	errno int32
+	flags uint32
+}
+
+// answer is the witness's reply to a call. Its zero value reports success without making the call.
+type answer struct {
+	errno unix.Errno
+	// proceed lets the kernel make the call, and sent says that the reply has gone already.
+	proceed, sent bool
+}
+
+var proceed = answer{proceed: true}
+
+// result answers with the outcome of something that the witness did itself.
+func result(err error) answer {
+	if err == nil {
+		return answer{}
+	}
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return answer{errno: errno}
+	}
+	return answer{errno: unix.EIO}
+}
+
+// Available returns why this process could not witness the calls of its descendant pid, or nil.
+func Available(pid int) error {
+	// A kernel with openat2 also has every seccomp feature that is needed.
+	if fd, err := unix.Openat2(unix.AT_FDCWD, "/", &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}); err != nil {
+		return fmt.Errorf("openat2 (Linux 5.6) is missing: %w", err)
+	} else if err := unix.Close(fd); err != nil {
+		return err
+	}
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc belongs to another pid namespace")
+	}
+	// Nothing is mapped at address 1, and the permission is checked first.
+	if err := (call{pid: pid}).read(1, make([]byte, 1)); !errors.Is(err, unix.EFAULT) {
+		return fmt.Errorf("a child's memory cannot be read: %w", err)
+	}
+	return nil
+}
+
+// Server answers one filter's notifications, for one command at a time.
+type Server struct {
+	listener int
+	// proc and ownFDs are /proc and /proc/self/fd, kept open to shorten look-ups.
+	proc, ownFDs int
+	guard        bool
+	// caps are the file capabilities of the serving thread.
+	caps uint32
+	buf  [unix.PathMax]byte
+
+	mu    sync.Mutex
+	watch *Watch
+}
+
+// Serve takes over a listener, and serves it until every process under its filter is gone.
+func Serve(listener int, profile Profile) (*Server, error) {
+	s := &Server{listener: listener, guard: profile.Guard, proc: -1, ownFDs: -1}
+	var err error
+	if s.proc, err = openPath(unix.AT_FDCWD, "/proc"); err == nil {
+		s.ownFDs, err = openPath(s.proc, "self/fd")
+	}
+	if err != nil {
+		closeAll(listener, s.proc)
+		return nil, err
+	}
+	// Waking each side on the other's processor makes a round trip several times faster (Linux 6.6).
+	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	go s.serve()
+	return s, nil
+}
+
+// serve closes the listener however it ends, after which every watched call fails.
+func (s *Server) serve() {
+	defer closeAll(s.listener, s.proc, s.ownFDs)
+	// The thread gives up capabilities, so it is never unlocked, and ends with the goroutine.
+	runtime.LockOSThread()
+	var err error
+	if s.caps, err = limitThread(fileCaps); err != nil {
+		return
+	}
+	waiting := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(waiting, -1); err != nil {
+			continue
+		}
+		if waiting[0].Revents&unix.POLLIN == 0 {
+			if waiting[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0 {
+				return
+			}
+			continue
+		}
+		var n notification
+		// This fails if a signal has interrupted the call since.
+		if s.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) == nil {
+			s.reply(n.id, s.handle(&n))
+		}
+	}
+}
+
+func (s *Server) handle(n *notification) answer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.watch
+	if w == nil {
+		return answer{errno: unix.EPERM}
+	}
+	if w.started {
+		w.ran = true
+	} else if n.number != unix.SYS_EXECVE && n.number != unix.SYS_EXECVEAT {
+		// The runner is still setting up.
+		return proceed
+	}
+	return handlerOf[n.number](call{Watch: w, id: n.id, pid: int(n.pid), args: n.args})
+}
+
+func (s *Server) reply(id uint64, a answer) {
+	if a.sent {
+		return
+	}
+	r := response{id: id, errno: -int32(a.errno)}
+	if a.proceed {
+		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	}
+	for errors.Is(s.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)), unix.EINTR) {
+		continue
+	}
+}
+
+func (s *Server) control(request uintptr, arg unsafe.Pointer) error {
+	return ioctl(s.listener, request, arg)
+}
+
+func ioctl(fd int, request uintptr, arg unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(arg)); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func openPath(dir int, path string) (int, error) {
+	return unix.Openat(dir, path, unix.O_PATH|unix.O_CLOEXEC, 0)
+}
+
+func closeAll(fds ...int) {
+	for _, fd := range fds {
+		if fd >= 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}

@@ -1,0 +1,40 @@
+package witness
+
+import (
+	"syscall"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Profile says which filter a command needs. Every profile stops keystroke injection.
+type Profile struct {
+	// Watch reports mutating calls. Without it the other fields mean nothing.
+	Watch bool
+	// Reads also watches opens for reading, for a policy that hides something.
+	Reads bool
+	// Network also watches datagrams and the making of sockets.
+	Network bool
+	// Guard closes the metadata gap, and with it every way to make a call unseen.
+	Guard bool
+}
+
+// Subject is a command to watch.
+type Subject struct {
+	Policy sdk.Policy
+	// Argv is what the runner was asked to run. Everything before its exec is the runner's own set-up.
+	Argv []string
+	// Refusal is the errno that the runner's own denials have.
+	Refusal syscall.Errno
+	// Stdio and ConfigHome are as in [denial.Judge] and [denial.Ledger].
+	Stdio      []string
+	ConfigHome string
+}
+
+// Account is what the witness saw.
+type Account struct {
+	// Started says that the runner got as far as the command, and Ran that the command did something.
+	Started, Ran bool
+	Denials      []sdk.Denial
+	// Signal is what killed the command's first process, where the kernel tells (Linux 6.15).
+	Signal syscall.Signal
+}

@@ -1,0 +1,56 @@
+// Package bash is the shell seam on the host's own bash, with or without a sandbox.
+package bash
+
+import (
+	"context"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/cordon/cordon/internal/confined"
+	"github.com/cordon/cordon/internal/lookup"
+	"github.com/cordon/cordon/sdk"
+)
+
+type shell struct {
+	*confined.Executor
+	confines bool
+}
+
+// Confined returns a shell that holds each command to its policy, through setup's sandbox.
+func Confined(setup sdk.Setup, witness bool) (sdk.Shell, error) {
+	return start(setup, witness, true)
+}
+
+// Unconfined returns a shell that ignores the policy, and says so.
+func Unconfined(setup sdk.Setup) (sdk.Shell, error) {
+	return start(setup, false, false)
+}
+
+func start(setup sdk.Setup, witness, confines bool) (sdk.Shell, error) {
+	program, err := lookup.Program("bash", setup.Untrusted)
+	if err != nil {
+		return nil, &sdk.ConfigError{Message: err.Error() + "; commands are run by bash, so put it on PATH"}
+	}
+	setup.Protect(program)
+	options := confined.Options{Bash: program, Witness: witness, Unwitnessed: func(reason error) {
+		hclog.Default().Info("the witness cannot be installed, so denials are guessed from stderr", "reason", reason)
+	}}
+	return shell{confined.New(setup.Sandbox, options), confines}, nil
+}
+
+func (s shell) Traits(context.Context) (sdk.Traits, error) {
+	return sdk.Traits{Confines: s.confines, World: sdk.HostWorld}, nil
+}
+
+func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (sdk.Outcome, error) {
+	if s.confines {
+		return s.Executor.Run(ctx, cmd, streams)
+	}
+	cmd.Policy = sdk.Policy{Mode: sdk.DangerFullAccess, Root: cmd.Policy.Root}
+	if started := streams.Started; started != nil {
+		streams.Started = func(*sdk.Report) { started(nil) }
+	}
+	outcome, err := s.Executor.Run(ctx, cmd, streams)
+	outcome.Sandbox = nil
+	return outcome, err
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/cordon/cordon/internal/landlock"
+	"github.com/cordon/cordon/sdk"
+)
+
+// profile appends bwrap's options for a policy.
+func (b *bwrap) profile(c *sdk.Confinement, policy sdk.Policy) error {
+	add := func(args ...string) { c.Argv = append(c.Argv, args...) }
+
+	// Without a pid namespace, /proc/PID/root of any other process leads around every mount.
+	add("--die-with-parent", "--unshare-pid")
+	if policy.Network.Restricted() {
+		add("--unshare-net")
+	}
+	if b.root {
+		add("--cap-drop", "ALL", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER")
+	}
+
+	mounts, base := policy.Mounts(), "--ro-bind"
+	if len(mounts) > 0 && mounts[0].Path == "/" && mounts[0].Access == sdk.AccessWrite {
+		mounts, base = mounts[1:], "--bind"
+	}
+	add(base, "/", "/", "--dev", "/dev", "--proc", "/proc")
+
+	// Writes to bwrap's own /dev would vanish, and root needs no capability to write to /proc/sys.
+	sealed := []string{"/dev", "/proc"}
+	for _, m := range mounts {
+		switch {
+		case m.Access != sdk.AccessHidden && (m.Path == "/dev" || sdk.Within(m.Path, "/proc")):
+			return sdk.Errorf(sdk.ErrSandboxUnavailable, "%s cannot have a rule of its own; name single nodes in the policy's devices", sdk.Visible(m.Path))
+		case m.Access == sdk.AccessRead:
+			add("--ro-bind", m.Path, m.Path)
+		case m.Access == sdk.AccessScratch:
+			add("--tmpfs", m.Path)
+		case m.Access == sdk.AccessHidden && m.Kind == sdk.KindDir:
+			add("--perms", "0111", "--tmpfs", m.Path)
+			sealed = append(sealed, m.Path)
+		case m.Access == sdk.AccessHidden:
+			add(cover(m.Path)...)
+		case b.bindsFDs && !slices.Contains([]string{"/", "/dev"}, filepath.Dir(m.Path)):
+			// Another command may be able to swap this folder for a link while bwrap starts.
+			add("--bind-fd", inherit(c, sdk.DescriptorPath, m.Path), m.Path)
+		default:
+			add("--bind", m.Path, m.Path)
+		}
+	}
+	for _, device := range policy.Devices {
+		add("--dev-bind-try", device, device)
+	}
+	add(b.socketMounts(policy)...)
+	for _, dir := range sealed {
+		add("--remount-ro", dir)
+	}
+	return nil
+}
+
+// cover puts over a file something that cannot be opened: a device, on a mount that allows none.
+func cover(path string) []string { return []string{"--ro-bind", "/dev/null", path} }
+
+func (b *bwrap) socketMounts(policy sdk.Policy) (args []string) {
+	network, closed := policy.Network, policy.Network.ClosedSockets
+	if network.Restricted() && b.abi < landlock.ABIResolveUnix {
+		closed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(closed, boundSockets()))))
+	}
+	for _, socket := range closed {
+		access := policy.Decide(socket).Access
+		inView := (access == sdk.AccessRead || access == sdk.AccessWrite) && (!sdk.Within(socket, "/dev") || access == sdk.AccessWrite)
+		if inView && !slices.Contains(network.AllowSockets, socket) {
+			args = append(args, cover(socket)...)
+		}
+	}
+	for _, socket := range network.AllowSockets {
+		if policy.Decide(socket).Access == sdk.AccessScratch {
+			args = append(args, "--ro-bind-try", socket, socket)
+		}
+	}
+	return args
+}

@@ -1,0 +1,18 @@
+// Command sandbox-local is the sandbox plugin for the machine that it runs on:
+// bubblewrap or Landlock on Linux, Seatbelt on macOS, or a runner of the operator's.
+package main
+
+import (
+	"github.com/cordon/cordon/internal/version"
+	"github.com/cordon/cordon/sdk"
+	"github.com/cordon/cordon/sdk/plugin"
+)
+
+func main() {
+	plugin.Serve(sdk.Plugin[sdk.Sandbox]{
+		Name:      "sandbox-local",
+		Version:   version.String(),
+		Schema:    schema,
+		Configure: configure,
+	})
+}
