@@ -1,0 +1,194 @@
+// Package conformance checks that a plugin keeps its seam's contract. It starts
+// the real binary, in any language, as the host would, and judges it by what
+// happens on disk and on sockets of the suite's own.
+//
+// From a Go test:
+//
+//	func TestConformance(t *testing.T) {
+//		conformance.Test(t, conformance.Target{Seam: sdk.SeamSandbox, Path: binary})
+//	}
+//
+// A pass is evidence, not proof: the checks find mistakes, not malice. Later
+// releases add checks. The commands that they run need bash, and write only
+// under the suite's scratch folder, even if the plugin confines nothing.
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// checkTimeout turns a plugin that hangs into a failed check.
+const checkTimeout = 30 * time.Second
+
+// Target is the plugin to check.
+type Target struct {
+	// Seam is the seam that it must provide.
+	Seam sdk.Seam
+	// Path, Args, Env and SHA256 are as in a deployment's plugin block. Env holds NAME=value.
+	Path      string
+	Args, Env []string
+	SHA256    string
+	// PluginDir is the plugin's working folder, as a deployment file's is. The default is the root.
+	PluginDir string
+	// Config is the config block, as in [sdk.Setup].
+	Config json.RawMessage
+	// Sandbox is the runner to give a plugin that requires that seam.
+	Sandbox *Target
+	// Dir is where the suite makes its scratch folder. The default is the
+	// system's temp folder, or for a plugin in another world the current folder,
+	// which that world must show at the same path.
+	Dir string
+	// Logger gets the plugin's logs. Nil discards them.
+	Logger hclog.Logger
+}
+
+// Status is how a check ended.
+type Status string
+
+// The statuses.
+const (
+	Pass Status = "PASS"
+	Fail Status = "FAIL"
+	// Skip means that the check does not apply: the plugin refused the policy
+	// or named the gap, as it may, or this machine lacks a tool.
+	Skip Status = "SKIP"
+)
+
+// Result is one finished check.
+type Result struct {
+	// Check is a stable name, such as "write-outside".
+	Check  string
+	Status Status
+	// Detail says why it failed or was skipped.
+	Detail string
+}
+
+// String returns the result as one line.
+func (r Result) String() string {
+	line := string(r.Status) + " " + r.Check
+	if r.Detail != "" {
+		line += ": " + sdk.Visible(r.Detail)
+	}
+	return line
+}
+
+// ErrFailed is what the error of [Run] wraps when a check has failed.
+var ErrFailed = errors.New("the plugin does not conform")
+
+// Run checks the target, and calls report, which may be nil, after each check.
+// An error that is not [ErrFailed] means that the suite could not be run.
+func Run(ctx context.Context, target Target, report func(Result)) error {
+	s := &suite{target: target}
+	defer s.close()
+	checks, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	failures := 0
+	for _, c := range checks {
+		result := s.run(ctx, c)
+		if ctx.Err() != nil {
+			return sdk.Errorf(sdk.ErrCancelled, "the conformance suite was stopped during %s", c.name)
+		}
+		if result.Status == Fail {
+			failures++
+		}
+		if report != nil {
+			report(result)
+		}
+	}
+	if failures > 0 {
+		return fmt.Errorf("%w: %d of %d checks failed", ErrFailed, failures, len(checks))
+	}
+	return nil
+}
+
+// T is the part of a *testing.T that [Test] uses.
+type T interface {
+	Helper()
+	Context() context.Context
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+}
+
+// Test runs the suite as part of a Go test. Each failed check is an error of the test.
+func Test(t T, target Target) {
+	t.Helper()
+	err := Run(t.Context(), target, func(r Result) {
+		if r.Status == Fail {
+			t.Errorf("%s", r)
+		} else {
+			t.Logf("%s", r)
+		}
+	})
+	if err != nil && !errors.Is(err, ErrFailed) {
+		t.Errorf("%v", err)
+	}
+}
+
+// check is one promise of a seam. It returns nil if the plugin keeps it.
+type check struct {
+	name string
+	run  func(ctx context.Context, l lab) error
+}
+
+// skipped is the error of a check that does not apply.
+type skipped string
+
+func (s skipped) Error() string { return string(s) }
+
+func (s *suite) run(ctx context.Context, c check) Result {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	l, err := newLab(s.scratch, c.name)
+	if err == nil {
+		err = c.run(ctx, l)
+	}
+	if ctx.Err() != nil {
+		err = fmt.Errorf("it did not finish within %s", checkTimeout)
+	}
+	if err == nil {
+		return Result{Check: c.name, Status: Pass}
+	}
+	if why, ok := errors.AsType[skipped](err); ok {
+		return Result{Check: c.name, Status: Skip, Detail: string(why)}
+	}
+	return Result{Check: c.name, Status: Fail, Detail: err.Error()}
+}
+
+// first returns the first error, for a check made of several findings.
+func first(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// want returns an error unless got is as expected.
+func want[V comparable](what string, got, expected V) error {
+	if got == expected {
+		return nil
+	}
+	return fmt.Errorf("%s is %.200q, want %.200q", what, fmt.Sprint(got), fmt.Sprint(expected))
+}
+
+// wantCode returns an error unless err has the code.
+func wantCode(what string, err error, code sdk.Code) error {
+	switch {
+	case err == nil:
+		return fmt.Errorf("%s succeeded, want %s", what, code)
+	case !errors.Is(err, code):
+		return fmt.Errorf("%s failed with %s (%w), want %s", what, sdk.CodeOf(err), err, code)
+	}
+	return nil
+}

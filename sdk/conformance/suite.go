@@ -1,0 +1,135 @@
+package conformance
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/cordon/cordon/internal/confined"
+	"github.com/cordon/cordon/internal/launch"
+	"github.com/cordon/cordon/internal/lookup"
+	"github.com/cordon/cordon/internal/vet"
+	"github.com/cordon/cordon/sdk"
+)
+
+// suite is one run: its processes and its scratch folder.
+type suite struct {
+	target  Target
+	scratch string
+	cleanup []func()
+}
+
+func (s *suite) close() {
+	for _, undo := range slices.Backward(s.cleanup) {
+		undo()
+	}
+}
+
+// open starts the plugin, and returns the checks that apply to it.
+func (s *suite) open(ctx context.Context) ([]check, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if !slices.Contains(sdk.Seams(), s.target.Seam) {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "unknown seam %q; use one of %v", s.target.Seam, sdk.Seams())
+	}
+	if err := s.useScratch(s.target.Dir); err != nil {
+		return nil, err
+	}
+	p, err := s.start(ctx, s.target, s.target.Seam)
+	if err != nil {
+		return nil, err
+	}
+
+	switch s.target.Seam {
+	case sdk.SeamSandbox:
+		bash, err := lookup.Program("bash", []string{s.scratch})
+		if err != nil {
+			return nil, fmt.Errorf("the checks need bash: %w", err)
+		}
+		// Without the witness, which would refuse some calls in the runner's place.
+		spawner := confined.New(vet.Sandbox(p.Sandbox()), confined.Options{Witness: false, Bash: bash})
+		s.cleanup = append(s.cleanup, func() { _ = spawner.Close() })
+		return sandboxChecks(p.Sandbox(), spawner.Run), nil
+	case sdk.SeamShell:
+		traits, err := s.enter(ctx, p.Shell().Traits)
+		return shellChecks(p.Shell().Run, traits), err
+	case sdk.SeamFS:
+		traits, err := s.enter(ctx, p.FS().Traits)
+		return fsChecks(p.FS(), traits), err
+	case sdk.SeamApproval:
+		return approvalChecks(p.Approval()), nil
+	default:
+		return presetsChecks(p.Presets()), nil
+	}
+}
+
+// start runs and configures a plugin, with a state folder of the suite's own.
+func (s *suite) start(ctx context.Context, t Target, seam sdk.Seam) (*launch.Process, error) {
+	path, err := filepath.Abs(t.Path)
+	if err != nil {
+		return nil, err
+	}
+	p, err := launch.Start(ctx, launch.Spec{
+		Name: filepath.Base(path), Path: path, Args: t.Args, Dir: t.PluginDir, SHA256: t.SHA256,
+		Env: append(slices.Clone(t.Env), canary+"=1"), Logger: s.target.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.cleanup = append(s.cleanup, p.Close)
+	self := p.Describe()
+	if self.Seam != seam {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "%s provides the %s seam, not %s", sdk.Visible(path), self.Seam, seam)
+	}
+
+	state := filepath.Join(s.scratch, "state")
+	setup := sdk.Setup{Config: t.Config, StateDir: state, SpillDir: filepath.Join(state, "spills"), Workspace: s.scratch, Untrusted: []string{s.scratch}, Protect: func(string) {}}
+	if self.Needs(sdk.SeamSandbox) {
+		if t.Sandbox == nil {
+			return nil, sdk.Errorf(sdk.ErrInvalidArgs, "%s requires a sandbox; name one in Target.Sandbox", sdk.Visible(path))
+		}
+		runner, err := s.start(ctx, *t.Sandbox, sdk.SeamSandbox)
+		if err != nil {
+			return nil, err
+		}
+		setup.Sandbox = vet.Sandbox(runner.Sandbox())
+	}
+	if err := p.Configure(ctx, setup); err != nil {
+		return nil, fmt.Errorf("%s refused its config: %w", sdk.Visible(path), err)
+	}
+	return p, nil
+}
+
+// enter learns a plugin's world. Another world has no reason to show the host's temp folder.
+func (s *suite) enter(ctx context.Context, ask func(context.Context) (sdk.Traits, error)) (sdk.Traits, error) {
+	traits, err := ask(ctx)
+	if err == nil && traits.World != sdk.HostWorld {
+		err = s.useScratch(cmp.Or(s.target.Dir, "."))
+	}
+	return traits, err
+}
+
+func (s *suite) useScratch(parent string) error {
+	dir, err := scratchIn(parent)
+	if err != nil {
+		return fmt.Errorf("cannot make the suite's scratch folder: %w", err)
+	}
+	s.scratch = dir
+	s.cleanup = append(s.cleanup, func() { _ = os.RemoveAll(dir) })
+	return nil
+}
+
+// scratchIn makes a private folder in parent or the temp folder, and returns its canonical path.
+func scratchIn(parent string) (string, error) {
+	parent, err := filepath.Abs(cmp.Or(parent, os.TempDir()))
+	if err == nil {
+		parent, err = filepath.EvalSymlinks(parent)
+	}
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "cordon-check-")
+}
