@@ -1,0 +1,58 @@
+package host
+
+import (
+	"context"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Composition is what a deployment came to.
+type Composition struct {
+	// File is empty for the built-in deployment.
+	File, Profile string
+	StateDir      string
+	// Workspace and Mode are the defaults.
+	Workspace string
+	Mode      sdk.Mode
+	Network   sdk.NetworkMode
+	// Plugins are the ones that were started.
+	Plugins []PluginInfo
+	// Hooks are one line each, for a person to read.
+	Hooks []string
+}
+
+// PluginInfo is one running plugin.
+type PluginInfo struct {
+	Seam sdk.Seam
+	// Name is the deployer's label; Provider and Version are what the plugin calls itself.
+	Name, Provider, Version string
+	Path                    string
+	// Traits is set for a shell and an fs.
+	Traits *sdk.Traits
+}
+
+// Composition describes the deployment.
+func (r *Runtime) Composition() Composition {
+	d := r.deployment
+	c := Composition{File: d.File, Profile: d.Profile, StateDir: r.store.dir, Workspace: r.root, Mode: d.Policy.Mode, Network: d.Policy.Network}
+	for _, m := range r.fleet.Composition() {
+		info := PluginInfo{Seam: m.Seam, Name: m.Name, Provider: m.Plugin, Version: m.Version, Path: m.Path}
+		if m.Seam == sdk.SeamShell || m.Seam == sdk.SeamFS {
+			info.Traits = &m.Traits
+		}
+		c.Plugins = append(c.Plugins, info)
+	}
+	for _, hook := range d.Hooks {
+		c.Hooks = append(c.Hooks, string(hook.Event)+": "+sdk.Visible(hook.Command))
+	}
+	return c
+}
+
+// Backends has the sandbox plugin try each of its backends. The list is empty
+// without such a plugin, or if it offers no survey.
+func (r *Runtime) Backends(ctx context.Context) ([]sdk.BackendStatus, error) {
+	if surveyor, ok := r.sandbox.(sdk.Surveyor); ok {
+		return surveyor.Survey(ctx)
+	}
+	return nil, nil
+}

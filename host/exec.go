@@ -1,0 +1,68 @@
+package host
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/internal/confined"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Program is a whole program for [Session.Exec].
+type Program struct {
+	Argv []string
+	// Dir is as in [Command].
+	Dir string
+	// Writable are more writable roots, as in policy.writable.
+	Writable              []string
+	Stdin, Stdout, Stderr *os.File
+	// Signals are passed on to the program.
+	Signals <-chan os.Signal
+	// Started is called once the process exists.
+	Started func(*sdk.Report)
+}
+
+// Exec confines a program through the sandbox seam, as `cordon exec` does. It is
+// a child of this process, and keeps the files, the terminal and the process group.
+func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
+	if len(prog.Argv) == 0 {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "there is no program to run; name one")
+	}
+	if s.rt.sandbox == nil {
+		return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, `exec confines through the sandbox seam, and no plugin provides it; use a profile with plugin "sandbox" "sandbox-local" {}`)
+	}
+	cmd := Command{Argv: prog.Argv, Dir: prog.Dir}
+	result := s.logged(ctx, commandEvent("exec", cmd), nil, func(ctx context.Context, c *call) Result {
+		resolved, err := c.resolveWith(prog.Writable)
+		if err != nil {
+			return failure(err)
+		}
+		executor := confined.New(s.rt.sandbox, confined.Options{Witness: true})
+		defer func() { _ = executor.Close() }()
+		command := shellCommand(cmd, c.absolute(cmd.Dir), resolved)
+		ended, err := executor.Exec(ctx, command, confined.Terminal{
+			Stdin: prog.Stdin, Stdout: prog.Stdout, Stderr: prog.Stderr, Signals: prog.Signals, Started: prog.Started, Network: c.logNetwork,
+		})
+		if err != nil {
+			return failure(err)
+		}
+		return c.ended(command, ended, capture.Output{}, capture.Output{})
+	})
+	return result.Outcome, result.Err
+}
+
+func (c *call) resolveWith(writable []string) (policy.Resolved, error) {
+	mode, resolver := c.rt.mode(c.state), c.rt.resolver
+	if len(writable) > 0 {
+		if mode == sdk.ReadOnly {
+			return policy.Resolved{}, sdk.Errorf(sdk.ErrInvalidArgs, "nothing is writable under %s mode; omit --rw, or add --mode %s", mode, sdk.WorkspaceWrite)
+		}
+		config := c.rt.policyConfig()
+		config.Writable = slices.Concat(config.Writable, writable)
+		resolver = policy.NewResolver(config, c.rt.policyHost)
+	}
+	return c.resolve(resolver, true, mode, false)
+}

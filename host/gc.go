@@ -1,0 +1,148 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/sdk"
+)
+
+// GCOptions choose what [Store.GC] removes.
+type GCOptions struct {
+	// OlderThan is how long a log, spill or cache must have gone unused.
+	OlderThan time.Duration
+	// DryRun removes nothing, and returns what would go.
+	DryRun bool
+}
+
+// Garbage is one thing that [Store.GC] removed.
+type Garbage struct {
+	// Kind is "session", "spill" or "cache".
+	Kind string
+	Path string
+	// Size is in bytes.
+	Size int64
+}
+
+// candidate is something that may be garbage, if it is old enough.
+type candidate struct {
+	Garbage
+	used   time.Time
+	remove func() error
+}
+
+// GC removes old logs, spills and build caches, sparing the logs and spills of
+// sessions that are open. It goes on after a failure, and returns what it removed as well as the errors.
+func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
+	if opts.OlderThan < 0 {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "the age %s is negative; use zero to remove everything that is not in use", opts.OlderThan)
+	}
+	logs, logsErr := s.logCandidates()
+	spills, spillsErr := s.spillCandidates()
+	caches, cachesErr := s.cacheCandidates()
+	errs := []error{logsErr, spillsErr, cachesErr}
+
+	var removed []Garbage
+	for _, c := range slices.Concat(logs, spills, caches) {
+		if ctx.Err() != nil {
+			return removed, errCancelled()
+		}
+		if time.Since(c.used) < opts.OlderThan {
+			continue
+		}
+		if c.Kind == "cache" {
+			c.Size = treeSize(c.Path)
+		}
+		var err error
+		if !opts.DryRun {
+			err = c.remove()
+		}
+		if err == nil {
+			removed = append(removed, c.Garbage)
+		} else if !errors.Is(err, sessionlog.ErrLive) && !missing(err) {
+			errs = append(errs, err)
+		}
+	}
+	return removed, errors.Join(errs...)
+}
+
+func (s *Store) logCandidates() ([]candidate, error) {
+	files, err := s.logs().List()
+	var found []candidate
+	for id, file := range files {
+		if !s.logs().Live(id) {
+			found = append(found, candidate{Garbage{"session", s.logs().Path(id), file.Size()}, file.ModTime(), func() error { return s.logs().Remove(id) }})
+		}
+	}
+	slices.SortFunc(found, func(a, b candidate) int { return cmp.Compare(a.Path, b.Path) })
+	return found, err
+}
+
+func (s *Store) spillCandidates() ([]candidate, error) {
+	files, err := capture.List(s.spillDir())
+	var found []candidate
+	for _, f := range files {
+		if !s.logs().Live(f.Session) {
+			found = append(found, candidate{Garbage{"spill", f.Path, f.Size}, f.Modified, func() error { return os.Remove(f.Path) }})
+		}
+	}
+	return found, err
+}
+
+func (s *Store) cacheCandidates() ([]candidate, error) {
+	dir := policy.CacheDir(s.dir, os.Environ())
+	entries, err := os.ReadDir(dir)
+	if missing(err) {
+		return nil, nil
+	}
+	var found []candidate
+	for _, e := range entries {
+		// A cache is named by a hash. Whatever else is here is not Cordon's to remove.
+		info, err := e.Info()
+		if err == nil && info.IsDir() && len(e.Name()) >= 16 && strings.Trim(e.Name(), "0123456789abcdef") == "" {
+			path := filepath.Join(dir, e.Name())
+			found = append(found, candidate{Garbage{Kind: "cache", Path: path}, info.ModTime(), func() error { return removeCache(path) }})
+		}
+	}
+	return found, err
+}
+
+// treeSize leaves out what it cannot read.
+func treeSize(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, e fs.DirEntry, err error) error {
+		if err == nil && e.Type().IsRegular() {
+			if info, err := e.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+// removeCache opens up read-only folders first, such as Go's module cache has.
+// Confined commands write here, so it follows no link out of the cache.
+func removeCache(dir string) error {
+	// RemoveAll reports whatever stays in its way.
+	_ = os.Chmod(dir, 0o700)
+	if root, err := os.OpenRoot(dir); err == nil {
+		_ = fs.WalkDir(root.FS(), ".", func(path string, e fs.DirEntry, err error) error {
+			if err == nil && e.IsDir() {
+				_ = root.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		_ = root.Close()
+	}
+	return os.RemoveAll(dir)
+}

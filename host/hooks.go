@@ -1,0 +1,77 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/cordon/cordon/host/internal/deploy"
+	"github.com/cordon/cordon/host/internal/hooks"
+	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/sdk"
+)
+
+// hooked runs do between the deployment's hooks. Those before come ahead of any
+// prompt, so that nobody is asked about a call that a hook forbids.
+func (c *call) hooked(ctx context.Context, tc ToolCall, args tools.Args, do func() Result) Result {
+	if len(c.rt.deployment.Hooks) == 0 {
+		return do()
+	}
+	in := hooks.Input{
+		SessionID: c.ID(), TranscriptPath: c.log.Path(), Cwd: c.Root(),
+		PermissionMode: hooks.PermissionMode(c.rt.mode(c.state), c.rt.approvalPolicy(c.state)),
+		ToolName:       tc.Name, ToolInput: args.JSON, ToolUseID: cmp.Or(tc.ID, fmt.Sprintf("call-%d", c.state.Seq)),
+	}
+	if err := c.runHooks(ctx, deploy.PreTool, in, "a pre_tool hook blocked this call, and nothing ran"); err != nil {
+		return failure(err)
+	}
+	result := do()
+	if result.Err != nil {
+		return result
+	}
+
+	in.Response = &hooks.Response{Text: result.Text, Success: true}
+	if file := c.record.Observed; file != nil {
+		in.Response.FilePath = string(file.Path)
+	}
+	if o := result.Outcome; o != nil {
+		in.Response.Stdout, in.Response.Stderr = &o.Stdout.Text, &o.Stderr.Text
+		in.Response.Success, in.Response.Interrupted = o.exitCode() != nil && o.ExitCode == 0, o.Signal != "" || o.TimedOut
+	}
+	if result.Err = c.runHooks(ctx, deploy.PostTool, in, "the call has run, but a post_tool hook blocked going on"); result.Err != nil {
+		result.Text = render.Lines(result.Text, render.Error(result.Err))
+	}
+	return result
+}
+
+// runHooks runs the hooks that match, in order, until one blocks.
+func (c *call) runHooks(ctx context.Context, event deploy.HookEvent, in hooks.Input, blocked string) error {
+	for _, hook := range c.rt.deployment.Hooks {
+		if hook.Event != event || !hook.Matches(in.ToolName) {
+			continue
+		}
+		// The session's own mode, whatever the call was granted.
+		resolved, err := c.resolve(c.rt.resolver, c.rt.shellTraits.Confines, c.rt.mode(c.state), false)
+		if err != nil {
+			return err
+		}
+		cmd := shellCommand(Command{Script: hook.Command, Timeout: hook.Timeout}, c.Root(), resolved)
+		verdict := hooks.Run(ctx, c.rt.shell, cmd, in, c.logNetwork)
+		_, err = c.log.Append(&sessionlog.HookResult{
+			Call: c.state.Seq, Event: string(event), Command: hook.Command, ExitCode: verdict.ExitCode, Blocked: verdict.Blocked, Reason: verdict.Reason,
+		})
+		switch {
+		case err != nil:
+			return err
+		case ctx.Err() != nil:
+			return errCancelled()
+		case verdict.Blocked:
+			return sdk.Errorf(sdk.ErrHookBlocked, "%s: %s", blocked, verdict.Reason)
+		case verdict.Reason != "":
+			c.rt.logger.Warn("a hook failed without blocking", "event", event, "command", hook.Command, "reason", verdict.Reason)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+// Package hooks runs a deployer's commands before and after a tool call, with
+// the input and exit codes of Claude Code's PreToolUse and PostToolUse hooks.
+package hooks
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Input is what a hook reads on stdin.
+type Input struct {
+	SessionID      string          `json:"session_id"`
+	TranscriptPath string          `json:"transcript_path"`
+	Cwd            string          `json:"cwd"`
+	PermissionMode string          `json:"permission_mode"`
+	EventName      string          `json:"hook_event_name"`
+	ToolName       string          `json:"tool_name"`
+	ToolInput      json.RawMessage `json:"tool_input"`
+	ToolUseID      string          `json:"tool_use_id"`
+	// Response is set after the call.
+	Response *Response `json:"tool_response,omitempty"`
+}
+
+// Response is a finished call. Text is what the model gets; the rest have the names that Claude Code gives them.
+type Response struct {
+	Text        string  `json:"text"`
+	Success     bool    `json:"success"`
+	FilePath    string  `json:"filePath,omitempty"`
+	Stdout      *string `json:"stdout,omitempty"`
+	Stderr      *string `json:"stderr,omitempty"`
+	Interrupted bool    `json:"interrupted"`
+}
+
+// PermissionMode is the nearest of Claude Code's to a session's settings.
+func PermissionMode(mode sdk.Mode, approval sdk.ApprovalPolicy) string {
+	switch {
+	case mode == sdk.DangerFullAccess:
+		return "bypassPermissions"
+	case approval != sdk.ApprovalAsk:
+		return "dontAsk"
+	}
+	return "default"
+}
+
+// Verdict is what came of one hook.
+type Verdict struct {
+	// ExitCode is nil if the hook did not exit.
+	ExitCode *int
+	Blocked  bool
+	// Reason is why it blocked, or what went wrong.
+	Reason string
+}
+
+// Run runs a hook, as a pre_tool hook unless the input has a response.
+func Run(ctx context.Context, shell sdk.Shell, cmd sdk.Command, in Input, network func(sdk.NetworkDecision)) Verdict {
+	before := in.Response == nil
+	in.EventName = "PostToolUse"
+	if before {
+		in.EventName = "PreToolUse"
+	}
+	var stdin bytes.Buffer
+	enc := json.NewEncoder(&stdin)
+	// A hook that greps its input for ">" must find it.
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(in)
+
+	var outcome sdk.Outcome
+	stdout, stderr := capture.Tail(), capture.Tail()
+	if err == nil {
+		cmd.Env = slices.Concat(cmd.Env, []string{"CLAUDE_PROJECT_DIR=" + in.Cwd})
+		outcome, err = shell.Run(ctx, cmd, sdk.Streams{Stdin: &stdin, Stdout: stdout, Stderr: stderr, Network: network})
+	}
+	switch {
+	case err != nil:
+		return Verdict{Blocked: before, Reason: "the hook could not run: " + err.Error()}
+	case outcome.TimedOut:
+		return Verdict{Blocked: before, Reason: fmt.Sprintf("the hook timed out after %s", cmd.Timeout)}
+	case outcome.Signal != "":
+		return Verdict{Blocked: before, Reason: "the hook was killed by " + outcome.Signal}
+	}
+	return judge(before, outcome.ExitCode, stdout.Take().Text, strings.TrimSpace(stderr.Take().Text))
+}
+
+func judge(before bool, code int, stdout, stderr string) Verdict {
+	v := Verdict{ExitCode: &code, Reason: stderr}
+	switch code {
+	case 0:
+		v.Blocked, v.Reason = refusal(stdout)
+	case 2:
+		v.Blocked = true
+	case 126, 127:
+		// bash's codes for a program that it cannot execute or find.
+		v.Blocked, v.Reason = before, "the hook could not run: "+stderr
+	}
+	if v.Blocked {
+		v.Reason = cmp.Or(v.Reason, "the hook gave no reason")
+	}
+	return v
+}
+
+// refusal reads the JSON with which a hook written for Claude Code may refuse
+// while it exits 0. Ignoring that would let through what its author forbade.
+func refusal(stdout string) (blocked bool, reason string) {
+	var reply struct {
+		Continue   *bool  `json:"continue"`
+		StopReason string `json:"stopReason"`
+		Decision   string `json:"decision"`
+		Reason     string `json:"reason"`
+		Specific   struct {
+			Decision string `json:"permissionDecision"`
+			Reason   string `json:"permissionDecisionReason"`
+		} `json:"hookSpecificOutput"`
+	}
+	// Other output is not a reply, and leaves every field empty.
+	_ = json.Unmarshal([]byte(stdout), &reply)
+	switch {
+	case reply.Specific.Decision == "deny" || reply.Specific.Decision == "ask":
+		return true, reply.Specific.Reason
+	case reply.Decision == "block":
+		return true, reply.Reason
+	case reply.Continue != nil && !*reply.Continue:
+		return true, reply.StopReason
+	}
+	return false, ""
+}

@@ -1,0 +1,150 @@
+package host
+
+import (
+	"encoding/json"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Result is what a tool call came to.
+type Result struct {
+	// Text is for the model, whether or not the call failed. It is valid UTF-8.
+	Text string
+	// Err is set for a tool error. An exit code, a timeout and a command's denial are not errors.
+	Err error
+	// Outcome is set for a command that has ended.
+	Outcome *Outcome
+	// JobID and JobStatus are set by the calls that start, read or kill a job.
+	// The status is "running", "completed", "killed" or "failed".
+	JobID, JobStatus string
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	// ExitCode is meaningful when Signal is empty and the runner did not fail.
+	ExitCode int
+	// Signal is the one that killed the command, such as "SIGTERM".
+	Signal         string
+	TimedOut       bool
+	Stdout, Stderr Output
+	// Sandbox is nil under a shell that does not confine.
+	Sandbox *sdk.Report
+	// RunnerFailed is true for a job whose command never ran, because the sandbox's runner failed.
+	RunnerFailed bool
+	// Markers are the "[sandbox: …]" lines that say what was denied.
+	Markers []string
+	// Retry is, after a denial, the narrowest wider mode that should suffice.
+	// It is empty unless an escalation could be approved.
+	Retry sdk.Mode
+}
+
+// Output is the end of a stream: at most 64,000 bytes, which need not be UTF-8.
+type Output struct {
+	Text      string
+	Truncated bool
+	// SpillPath is a file with the first 64 MiB of a truncated stream, if one could be written.
+	SpillPath string
+}
+
+func output(o capture.Output) Output {
+	return Output{Text: o.Text, Truncated: o.Truncated, SpillPath: o.SpillPath}
+}
+
+// Facts is the result as one JSON object, with "error", the members of the
+// outcome, "job_id" and "job_status", as each applies. It is what `cordon run --json` prints.
+func (r Result) Facts() json.RawMessage {
+	facts := factsJSON{JobID: r.JobID, JobStatus: r.JobStatus}
+	if r.Err != nil {
+		facts.Error = &errorJSON{Code: sdk.CodeOf(r.Err), Message: r.Err.Error()}
+	}
+	if r.Outcome != nil {
+		facts.outcomeJSON = r.Outcome.facts()
+	}
+	// Strings, numbers and booleans always encode.
+	data, _ := json.Marshal(facts)
+	return data
+}
+
+// MarshalJSON returns the object that `cordon run --json` prints.
+func (o Outcome) MarshalJSON() ([]byte, error) { return json.Marshal(o.facts()) }
+
+type factsJSON struct {
+	Error *errorJSON `json:"error,omitempty"`
+	*outcomeJSON
+	JobID     string `json:"job_id,omitempty"`
+	JobStatus string `json:"job_status,omitempty"`
+}
+
+type errorJSON struct {
+	Code    sdk.Code `json:"code"`
+	Message string   `json:"message"`
+}
+
+type outcomeJSON struct {
+	ExitCode *int         `json:"exit_code"`
+	Signal   *string      `json:"signal"`
+	TimedOut bool         `json:"timed_out"`
+	Stdout   outputJSON   `json:"stdout"`
+	Stderr   outputJSON   `json:"stderr"`
+	Sandbox  *sandboxJSON `json:"sandbox"`
+}
+
+type outputJSON struct {
+	Text      string  `json:"text"`
+	Truncated bool    `json:"truncated"`
+	SpillPath *string `json:"spill_path"`
+}
+
+// sandboxJSON leaves out nil lists and keeps empty ones.
+type sandboxJSON struct {
+	Mode         sdk.Mode        `json:"mode"`
+	Backend      string          `json:"backend,omitzero"`
+	Enforcement  sdk.Enforcement `json:"enforcement,omitzero"`
+	Gaps         []sdk.Gap       `json:"gaps,omitzero"`
+	Denied       bool            `json:"denied"`
+	Evidence     sdk.Evidence    `json:"evidence,omitzero"`
+	Denials      []denialJSON    `json:"denials,omitzero"`
+	RunnerFailed bool            `json:"runner_failed,omitzero"`
+}
+
+type denialJSON struct {
+	Op   sdk.Op `json:"op"`
+	Path string `json:"path"`
+}
+
+func (o Outcome) exitCode() *int {
+	if o.Signal != "" || o.RunnerFailed {
+		return nil
+	}
+	return &o.ExitCode
+}
+
+func (o Outcome) facts() *outcomeJSON {
+	facts := &outcomeJSON{ExitCode: o.exitCode(), Signal: orNull(o.Signal), TimedOut: o.TimedOut, Stdout: o.Stdout.facts(), Stderr: o.Stderr.facts()}
+	report := o.Sandbox
+	if report == nil {
+		return facts
+	}
+	sb := &sandboxJSON{Mode: report.Mode, Denied: report.Denied, RunnerFailed: o.RunnerFailed}
+	if report.Mode != sdk.DangerFullAccess {
+		sb.Backend, sb.Enforcement, sb.Evidence = report.Backend, report.Enforcement(), report.Evidence
+		sb.Gaps, sb.Denials = append([]sdk.Gap{}, report.Gaps...), []denialJSON{}
+		for _, d := range report.Denials {
+			sb.Denials = append(sb.Denials, denialJSON(d))
+		}
+	}
+	facts.Sandbox = sb
+	return facts
+}
+
+func (o Output) facts() outputJSON {
+	return outputJSON{Text: o.Text, Truncated: o.Truncated, SpillPath: orNull(o.SpillPath)}
+}
+
+func orNull(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}

@@ -1,0 +1,130 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/host/internal/escalation"
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Command is one command for [Session.Run].
+type Command struct {
+	// Script is text for bash. It is used when Argv is empty.
+	Script string
+	Argv   []string
+	// Dir is the working folder: absolute, or relative to the root, which is the default.
+	Dir string
+	// Timeout stops the command. Zero means none.
+	Timeout time.Duration
+	Stdin   io.Reader
+	// Stdout and Stderr get the output as it comes. One that is nil is captured in the outcome instead.
+	Stdout, Stderr io.Writer
+	// Escalate and Justification ask for a wider mode for this one command.
+	Escalate      sdk.Mode
+	Justification string
+	// Started is called once the process exists. The report is nil under a shell that does not confine.
+	Started func(*sdk.Report)
+}
+
+// Run runs a command of the caller's own, as `cordon run` does. It is logged and
+// confined like a bash call, but no hook sees it, and it has no default timeout.
+// Cancelling ctx stops the command, and Run still returns the outcome.
+func (s *Session) Run(ctx context.Context, cmd Command) (*Outcome, error) {
+	if s.rt.shell == nil {
+		return nil, errNotStarted(sdk.SeamShell)
+	}
+	if cmd.Timeout < 0 {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "the timeout %s is negative; use zero for none", cmd.Timeout)
+	}
+	result := s.logged(ctx, commandEvent("run", cmd), nil, func(ctx context.Context, c *call) Result {
+		command, err := c.prepare(ctx, cmd)
+		if err != nil {
+			return failure(err)
+		}
+		return c.run(ctx, command, sdk.Streams{Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Started: cmd.Started}, s.runSpills)
+	})
+	return result.Outcome, result.Err
+}
+
+func errNotStarted(seam sdk.Seam) error {
+	return sdk.Errorf(sdk.ErrInvalidArgs, "this runtime was opened without the %s seam; add it to Options.Seams", seam)
+}
+
+func (cmd Command) text() string {
+	if len(cmd.Argv) > 0 {
+		return escalation.Argv(cmd.Argv)
+	}
+	return cmd.Script
+}
+
+func commandEvent(tool string, cmd Command) *sessionlog.ToolCall {
+	// Strings and numbers always encode.
+	args, _ := json.Marshal(struct {
+		Command       sessionlog.Text `json:"command"`
+		Workdir       sessionlog.Text `json:"workdir,omitempty"`
+		TimeoutMS     int64           `json:"timeout_ms,omitempty"`
+		Escalate      sdk.Mode        `json:"sandbox_permissions,omitempty"`
+		Justification string          `json:"justification,omitempty"`
+	}{sessionlog.Text(cmd.text()), sessionlog.Text(cmd.Dir), cmd.Timeout.Milliseconds(), cmd.Escalate, cmd.Justification})
+	return &sessionlog.ToolCall{Tool: tool, Arguments: args}
+}
+
+// prepare settles a command's mode, asking if it has to.
+func (c *call) prepare(ctx context.Context, cmd Command) (sdk.Command, error) {
+	c.confines = c.rt.shellTraits.Confines
+	dir := c.absolute(cmd.Dir)
+	resolved, err := c.authorise(ctx, escalation.Pair{Mode: cmd.Escalate, Justification: cmd.Justification}, func() (sdk.ApprovalRequest, error) {
+		return sdk.ApprovalRequest{Tool: tools.Bash, Command: cmd.text(), Workdir: dir}, nil
+	})
+	return shellCommand(cmd, dir, resolved), err
+}
+
+func shellCommand(cmd Command, dir string, resolved policy.Resolved) sdk.Command {
+	return sdk.Command{
+		Script: cmd.Script, Argv: cmd.Argv, Dir: dir, Timeout: cmd.Timeout,
+		HostEnv: resolved.HostEnv, Env: resolved.Env, Policy: resolved.Policy,
+	}
+}
+
+// run captures each stream that has no writer.
+func (c *call) run(ctx context.Context, cmd sdk.Command, streams sdk.Streams, spills *capture.Spills) Result {
+	stdout, stderr := spills.Stream("stdout"), spills.Stream("stderr")
+	if streams.Stdout == nil {
+		streams.Stdout = stdout
+	}
+	if streams.Stderr == nil {
+		streams.Stderr = stderr
+	}
+	streams.Network = c.logNetwork
+	ended, err := c.rt.shell.Run(ctx, cmd, streams)
+	stdout.Close()
+	stderr.Close()
+	if err != nil {
+		return failure(err)
+	}
+	return c.ended(cmd, ended, stdout.Take(), stderr.Take())
+}
+
+// ended is the result of a command that ran.
+func (c *call) ended(cmd sdk.Command, ended sdk.Outcome, stdout, stderr capture.Output) Result {
+	o := &Outcome{
+		ExitCode: ended.ExitCode, Signal: ended.Signal, TimedOut: ended.TimedOut,
+		Stdout: output(stdout), Stderr: output(stderr), Sandbox: ended.Sandbox,
+	}
+	if report := ended.Sandbox; report != nil && report.Denied {
+		o.Markers, o.Retry = render.Denied(cmd.Policy, report.Denials), c.retry(cmd.Policy.Mode, report.Denials)
+	}
+	text := render.Lines(render.Output(stdout, stderr), o.Markers...)
+	if o.Retry != "" {
+		text = render.Lines(text, render.Hint(subjectCommand))
+	}
+	return Result{Text: render.Lines(text, render.Ending(ended, cmd.Timeout)...), Outcome: o}
+}

@@ -1,0 +1,195 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/cordon/cordon/host/internal/deploy"
+	"github.com/cordon/cordon/host/internal/fleet"
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Options choose a deployment. The zero value is what the cordon command uses.
+type Options struct {
+	// Config is the deployment file: by default $CORDON_CONFIG, else the user's, else the built-in one.
+	Config string
+	// Profile defaults to $CORDON_PROFILE.
+	Profile string
+	// Workspace replaces the deployment's default root.
+	Workspace string
+	// Session names the stored session that the runtime is opened for. If it
+	// exists, and Workspace is empty, its root is the default root.
+	Session string
+	// StateDir defaults as in [OpenStore].
+	StateDir string
+	// PluginDir holds the plugins that the deployment gives no path for. By
+	// default they are beside the executable, or in ../libexec/cordon.
+	PluginDir string
+	// Seams limits the plugins that start to these and what they require. Nil starts all.
+	Seams []sdk.Seam
+	// Logger gets the host's and the plugins' logs. Nil discards them.
+	Logger hclog.Logger
+}
+
+// Runtime is a loaded deployment, whose plugins are running. A plugin that dies
+// fails its calls in flight with [sdk.ErrPluginFailed], and is restarted.
+type Runtime struct {
+	deployment *deploy.Deployment
+	fleet      *fleet.Fleet
+	store      *Store
+	logger     hclog.Logger
+
+	// root is the default root, and rootDefaulted says that nobody chose it.
+	root          string
+	rootDefaulted bool
+	policyHost    policy.Host
+	resolver      *policy.Resolver
+
+	// A seam that was not started is nil, and its traits are zero.
+	sandbox               sdk.Sandbox
+	shell                 sdk.Shell
+	fs                    sdk.FS
+	approval              sdk.Approval
+	presets               sdk.Presets
+	shellTraits, fsTraits sdk.Traits
+	defaultApproval       sdk.ApprovalPolicy
+
+	close func() error
+	mu    sync.Mutex
+	// sessions is nil once the runtime is closing.
+	sessions map[*Session]bool
+}
+
+// Open loads a deployment and starts its plugins, in parallel; ctx bounds only
+// that. Every mistake in the deployment is in one [sdk.ErrInvalidConfig] error,
+// with its file and line. Commands get this process's environment as it is now, less credentials.
+func Open(ctx context.Context, opts Options) (*Runtime, error) {
+	r := &Runtime{logger: opts.Logger, sessions: map[*Session]bool{}}
+	if r.logger == nil {
+		r.logger = hclog.NewNullLogger()
+	}
+	source := deploy.Source{Path: opts.Config, Profile: opts.Profile}
+	if opts.PluginDir != "" {
+		source.PluginDirs = []string{opts.PluginDir}
+	}
+	var err error
+	if r.deployment, err = fleet.Load(ctx, source); err != nil {
+		return nil, err
+	}
+	if r.store, err = OpenStore(opts.StateDir); err != nil {
+		return nil, err
+	}
+	if err := r.chooseRoot(opts); err != nil {
+		return nil, err
+	}
+
+	environ := os.Environ()
+	r.fleet, err = fleet.Start(ctx, r.deployment, fleet.Options{Seams: opts.Seams, Logger: r.logger, Setup: sdk.Setup{
+		StateDir: r.store.dir, SpillDir: r.store.spillDir(), Workspace: r.root, Untrusted: policy.Untrusted(r.deployment.Policy, r.root, environ),
+	}})
+	if err != nil {
+		return nil, err
+	}
+	r.close = sync.OnceValue(r.shutDown)
+	if err := r.connect(ctx, environ); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (r *Runtime) chooseRoot(opts Options) (err error) {
+	if opts.Workspace == "" && opts.Session != "" {
+		// A root that is gone is refused by each call, and does not keep the session from being inspected.
+		if header, err := r.store.logs().Header(opts.Session); err == nil {
+			r.root = string(header.Root)
+			return nil
+		}
+	}
+	dir := cmp.Or(opts.Workspace, r.deployment.Policy.WorkspaceRoot)
+	r.rootDefaulted = dir == ""
+	r.root, err = policy.Root(cmp.Or(dir, "."))
+	return err
+}
+
+// connect learns what the plugins are, and from that what every policy protects.
+func (r *Runtime) connect(ctx context.Context, environ []string) (err error) {
+	r.sandbox, r.shell, r.fs, r.approval, r.presets = r.fleet.Sandbox(), r.fleet.Shell(), r.fleet.FS(), r.fleet.Approval(), r.fleet.Presets()
+	for _, member := range r.fleet.Composition() {
+		switch member.Seam {
+		case sdk.SeamShell:
+			r.shellTraits = member.Traits
+		case sdk.SeamFS:
+			r.fsTraits = member.Traits
+		}
+	}
+	if r.approval != nil {
+		if r.defaultApproval, err = r.approval.DefaultPolicy(ctx); err != nil {
+			return err
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return sdk.Errorf(sdk.ErrSandboxUnavailable, "cannot find this program's own file, to protect it: %v; is /proc mounted?", err)
+	}
+	r.policyHost = policy.Host{
+		StateDir: r.store.dir, ConfigDir: r.deployment.ConfigDir, ConfigFile: r.deployment.File,
+		Programs: slices.Concat([]string{self}, r.deployment.Programs, r.fleet.Programs()), Environ: environ,
+	}
+	r.resolver = policy.NewResolver(r.policyConfig(), r.policyHost)
+	return nil
+}
+
+func (r *Runtime) policyConfig() policy.Config {
+	config := r.deployment.Policy
+	// A shell in another world could not see the host's cache folder.
+	config.Caches = config.Caches && (r.shell == nil || r.shellTraits.World == sdk.HostWorld)
+	return config
+}
+
+// confined reports whether modes have any effect. Without a shell, they are for Exec.
+func (r *Runtime) confined() bool {
+	return r.shell == nil || r.shellTraits.Confines || r.fsTraits.Confines
+}
+
+// Close closes every session, ends the plugins, and returns when they are gone.
+func (r *Runtime) Close() error { return r.close() }
+
+func (r *Runtime) shutDown() error {
+	r.mu.Lock()
+	sessions := slices.Collect(maps.Keys(r.sessions))
+	r.sessions = nil
+	r.mu.Unlock()
+
+	errs := make([]error, len(sessions))
+	var wg sync.WaitGroup
+	for i, s := range sessions {
+		wg.Go(func() { errs[i] = s.Close() })
+	}
+	wg.Wait()
+	r.fleet.Close()
+	return errors.Join(errs...)
+}
+
+func (r *Runtime) remember(s *Session) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sessions == nil {
+		return sdk.Errorf(sdk.ErrSessionUnavailable, "the runtime is closed; open another")
+	}
+	r.sessions[s] = true
+	return nil
+}
+
+func (r *Runtime) forget(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.sessions, s)
+}

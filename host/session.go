@@ -1,0 +1,159 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/host/internal/jobs"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Session is one agent's root, mode, jobs and log. It keeps no setting of its
+// own: each call folds the log, so a switch made by any process holds from the next call.
+type Session struct {
+	rt      *Runtime
+	log     *sessionlog.Log
+	approve sdk.Asker
+	jobs    jobs.Table
+	// spills are those of tool calls, and go when the session closes. Those of Run are the caller's to read afterwards.
+	spills, runSpills *capture.Spills
+
+	// life ends when the session begins to close.
+	life  context.Context
+	end   context.CancelFunc
+	calls sync.WaitGroup
+	close func() error
+
+	mu      sync.Mutex
+	notices []string
+	noticed map[string]bool
+}
+
+// ID names the session.
+func (s *Session) ID() string { return s.log.Header().ID }
+
+// Root is the canonical workspace root, which was fixed when the session was created.
+func (s *Session) Root() string { return string(s.log.Header().Root) }
+
+// Notices returns what the person should be told, such as a policy entry that
+// was left out. Each is returned once; ask after opening, and after a call.
+func (s *Session) Notices() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	notices := s.notices
+	s.notices = nil
+	return notices
+}
+
+func (s *Session) notify(notices ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, n := range notices {
+		if !s.noticed[n] {
+			s.noticed[n] = true
+			s.notices = append(s.notices, n)
+		}
+	}
+}
+
+// Close stops the session's calls and jobs, waits for them, and removes its
+// tools' spill files. A stored session can be opened again.
+func (s *Session) Close() error { return s.close() }
+
+func (s *Session) shutDown() error {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	// Jobs and calls get their grace at the same time.
+	for _, j := range s.jobs.List() {
+		j.Stop()
+	}
+	s.calls.Wait()
+	s.jobs.StopAll()
+	s.spills.Clear()
+	s.rt.forget(s)
+	return s.log.Close()
+}
+
+// enter admits a call, whose context then ends with the session too.
+func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return nil, nil, sdk.Errorf(sdk.ErrSessionUnavailable, "the session %s is closed; open it again", s.ID())
+	}
+	if ctx.Err() != nil {
+		return nil, nil, errCancelled()
+	}
+	s.calls.Add(1)
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+		s.calls.Done()
+	}, nil
+}
+
+func errCancelled() error { return sdk.Errorf(sdk.ErrCancelled, "the call was cancelled") }
+
+func (s *Session) stored() bool { return s.log.Path() != "" }
+
+// absolute does not clean the path: ".." means something else after a symbolic link.
+func (s *Session) absolute(path string) string {
+	switch {
+	case path == "":
+		return s.Root()
+	case filepath.IsAbs(path):
+		return path
+	}
+	return s.Root() + string(filepath.Separator) + path
+}
+
+// DelegateOptions choose a child session.
+type DelegateOptions struct {
+	// ID names the child, and must be new. Empty gives it a random one.
+	ID string
+	// Fork starts the child's log with a copy of the parent's history.
+	Fork bool
+}
+
+// Delegate creates a session for a subagent. It has the parent's root and mode
+// override, never a one-call grant, and the approval policy [sdk.ApprovalNever].
+// Later switches of the parent do not reach it, nor does closing the parent.
+func (s *Session) Delegate(ctx context.Context, opts DelegateOptions) (*Session, error) {
+	_, leave, err := s.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	id, err := idOrNew(opts.ID)
+	if err != nil {
+		return nil, err
+	}
+	log, err := s.log.Child(s.rt.store.logs(), id, opts.Fork, func(parent sessionlog.State) []sessionlog.Payload {
+		var first []sessionlog.Payload
+		if parent.Mode != "" {
+			first = append(first, &sessionlog.ModeSet{Mode: parent.Mode, Source: sessionlog.SourceDelegation})
+		}
+		return append(first, &sessionlog.ApprovalSet{Policy: sdk.ApprovalNever, Source: sessionlog.SourceDelegation})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.rt.adopt(log, s.approve)
+}
+
+func idOrNew(id string) (string, error) {
+	if id == "" {
+		return sessionlog.NewID(), nil
+	}
+	return id, sessionlog.CheckID(id)
+}
+
+func missing(err error) bool { return errors.Is(err, fs.ErrNotExist) }

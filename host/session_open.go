@@ -1,0 +1,147 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/cordon/cordon/host/internal/capture"
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/sdk"
+)
+
+// SessionOptions choose a session.
+type SessionOptions struct {
+	// ID names the session to resume or create. Empty creates one with a random ID.
+	ID string
+	// Existing refuses to create the session.
+	Existing bool
+	// Ephemeral keeps no log on disk.
+	Ephemeral bool
+	// Workspace is a new session's root, instead of the runtime's default. For a
+	// resumed session it must be empty, or the root that the session has.
+	Workspace string
+	// Mode, if set, is a switch, as by [Session.Set].
+	Mode sdk.Mode
+	// Approve puts a request to the person at this front end, when the approval
+	// plugin chooses to. It must return when its context ends.
+	Approve sdk.Asker
+}
+
+// Session creates a session, or resumes a stored one after verifying its whole log.
+func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, error) {
+	if opts.Existing && (opts.ID == "" || opts.Ephemeral) {
+		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "an existing session needs an ID, and cannot be ephemeral; name a stored session")
+	}
+	id, err := idOrNew(opts.ID)
+	if err != nil {
+		return nil, err
+	}
+	// Before anything is created, so that a refused switch leaves no session behind.
+	if err := r.checkSwitch(Switch{Mode: opts.Mode}); err != nil {
+		return nil, err
+	}
+	root := ""
+	if opts.Workspace != "" {
+		if root, err = policy.Root(opts.Workspace); err != nil {
+			return nil, err
+		}
+	}
+	log, err := r.openLog(id, root, opts)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.adopt(log, opts.Approve)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.begin(ctx, root, opts.Mode); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (r *Runtime) openLog(id, root string, opts SessionOptions) (*sessionlog.Log, error) {
+	logs := r.store.logs()
+	if !opts.Ephemeral {
+		if log, err := logs.Open(id); !missing(err) || opts.Existing {
+			return log, err
+		}
+	}
+
+	var first []sessionlog.Payload
+	switch {
+	case opts.Mode != "":
+		first = append(first, &sessionlog.ModeSet{Mode: opts.Mode, Source: sessionlog.SourceUser})
+	case root == "" && r.rootDefaulted && r.confined() && holdsHome(r.root):
+		first = append(first, &sessionlog.ModeSet{Mode: sdk.ReadOnly, Source: sessionlog.SourceDefaultRoot})
+	}
+	if root == "" {
+		root = r.root
+	}
+	header := sessionlog.Header{ID: id, Root: sessionlog.Text(root)}
+	if opts.Ephemeral {
+		return sessionlog.InMemory(header, first...), nil
+	}
+	log, err := logs.Create(header, first...)
+	if errors.Is(err, fs.ErrExist) {
+		return logs.Open(id)
+	}
+	return log, err
+}
+
+// holdsHome reports whether root is the home folder or one above it, where MCP clients often start their servers.
+func holdsHome(root string) bool {
+	if root == string(os.PathSeparator) {
+		return true
+	}
+	home, err := homeDir()
+	if err != nil {
+		return false
+	}
+	if canonical, err := policy.Root(home); err == nil {
+		home = canonical
+	}
+	return sdk.Within(home, root)
+}
+
+// begin holds a session, new or resumed, to the options that it was opened with.
+func (s *Session) begin(ctx context.Context, root string, mode sdk.Mode) error {
+	if root != "" && root != s.Root() {
+		return sdk.Errorf(sdk.ErrInvalidWorkspace, "the session %s has the root %s, which cannot change to %s; omit --workspace, or start another session",
+			s.ID(), sdk.Visible(s.Root()), sdk.Visible(root))
+	}
+	if mode != "" {
+		if err := s.Set(ctx, Switch{Mode: mode}); err != nil {
+			return err
+		}
+	}
+	state, err := s.log.State()
+	switch {
+	case err != nil:
+		return err
+	case !s.rt.confined() && state.Mode != "" && state.Mode != sdk.DangerFullAccess:
+		s.notify(fmt.Sprintf("the session %s is set to %s, but this deployment confines nothing; use a profile with a sandbox", s.ID(), state.Mode))
+	case s.rt.confined() && state.ModeOrigin.Source == sessionlog.SourceDefaultRoot:
+		s.notify(fmt.Sprintf("starting read-only, because the workspace defaulted to %s, which is the home folder or above it; name the project with --workspace", sdk.Visible(s.Root())))
+	}
+	return nil
+}
+
+// adopt makes a session of a log, which it then owns.
+func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker) (*Session, error) {
+	spills := func() *capture.Spills {
+		return capture.NewSpills(r.store.spillDir(), log.Header().ID, r.store.logs().Live)
+	}
+	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), noticed: map[string]bool{}}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
+	if err := r.remember(s); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}

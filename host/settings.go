@@ -1,0 +1,198 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Switch changes a session's settings. Set Preset, or either or both of the others.
+type Switch struct {
+	Mode     sdk.Mode
+	Approval sdk.ApprovalPolicy
+	Preset   string
+}
+
+// Set logs a switch, all or nothing, and returns once it is on the disk. It
+// holds from the session's next call, in every process; running jobs keep their
+// mode. Never offer it to a model.
+func (s *Session) Set(ctx context.Context, to Switch) error {
+	if to == (Switch{}) {
+		return sdk.Errorf(sdk.ErrInvalidArgs, "there is nothing to set; give a mode, an approval policy or a preset")
+	}
+	if err := s.rt.checkSwitch(to); err != nil {
+		return err
+	}
+	if to.Preset != "" {
+		return s.selectPreset(ctx, to.Preset)
+	}
+	// A value that merely equals the default is logged, since the default may change.
+	_, err := s.log.Update(func(state sessionlog.State) (events []sessionlog.Payload) {
+		if to.Mode != "" && (to.Mode != state.Mode || state.ModeOrigin.Source == sessionlog.SourceDefaultRoot) {
+			events = append(events, &sessionlog.ModeSet{Mode: to.Mode, Source: sessionlog.SourceUser})
+		}
+		if to.Approval != "" && to.Approval != state.Approval {
+			events = append(events, &sessionlog.ApprovalSet{Policy: to.Approval, Source: sessionlog.SourceUser})
+		}
+		return events
+	})
+	return err
+}
+
+func (r *Runtime) checkSwitch(to Switch) error {
+	if to.Preset != "" && (to.Mode != "" || to.Approval != "") {
+		return sdk.Errorf(sdk.ErrInvalidArgs, "a preset sets both the mode and the approval policy; give the preset alone, or leave it out")
+	}
+	if to.Mode != "" {
+		if _, err := sdk.ParseMode(string(to.Mode)); err != nil {
+			return err
+		}
+		if !r.confined() {
+			return sdk.Errorf(sdk.ErrInvalidArgs, "this deployment's shell does not confine, so the mode %s would not be enforced; omit --mode, or use a profile with a sandbox", to.Mode)
+		}
+	}
+	if to.Approval != "" {
+		if _, err := sdk.ParseApprovalPolicy(string(to.Approval)); err != nil {
+			return err
+		}
+		if r.approval == nil {
+			return sdk.Errorf(sdk.ErrApprovalNotComposed, `no approval plugin is loaded, so there is no approval policy to set; add plugin "approval" "user-approval" {} to the deployment`)
+		}
+	}
+	return nil
+}
+
+func (s *Session) selectPreset(ctx context.Context, name string) error {
+	if s.rt.presets == nil {
+		return sdk.Errorf(sdk.ErrInvalidArgs, `no presets plugin is loaded; add plugin "presets" "permission-presets" {} to the deployment, or set the mode and the approval policy`)
+	}
+	preset, err := s.rt.presets.Resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := s.rt.checkSwitch(Switch{Mode: preset.Mode, Approval: preset.Approval}); err != nil {
+		return err
+	}
+	first, err := s.rt.presets.Match(ctx, preset.Mode, preset.Approval)
+	if err != nil {
+		return err
+	}
+	_, err = s.log.Update(func(state sessionlog.State) []sessionlog.Payload {
+		events := []sessionlog.Payload{&sessionlog.PresetSelected{Name: preset.Name, Mode: preset.Mode, Approval: preset.Approval}}
+		if s.rt.mode(state) != preset.Mode {
+			events = append(events, &sessionlog.ModeSet{Mode: preset.Mode, Source: sessionlog.SourcePreset})
+		}
+		if s.rt.approvalPolicy(state) != preset.Approval {
+			events = append(events, &sessionlog.ApprovalSet{Policy: preset.Approval, Source: sessionlog.SourcePreset})
+		}
+		if len(events) == 1 && cmp.Or(s.rt.selected(state), first) == preset.Name {
+			return nil
+		}
+		return events
+	})
+	return err
+}
+
+func (r *Runtime) mode(state sessionlog.State) sdk.Mode {
+	return cmp.Or(state.Mode, r.deployment.Policy.Mode)
+}
+
+func (r *Runtime) approvalPolicy(state sessionlog.State) sdk.ApprovalPolicy {
+	if r.approval == nil {
+		return ""
+	}
+	return cmp.Or(state.Approval, r.defaultApproval)
+}
+
+// selected is the last preset chosen, while its pair holds. It tells apart presets that share a pair.
+func (r *Runtime) selected(state sessionlog.State) string {
+	if state.Preset.Mode == r.mode(state) && state.Preset.Approval == r.approvalPolicy(state) {
+		return state.Preset.Name
+	}
+	return ""
+}
+
+// Status is what is in force in a session, and why.
+type Status struct {
+	// Confined is false in a deployment that confines nothing, where Mode has no effect.
+	Confined bool
+	Mode     sdk.Mode
+	// Approval is empty without an approval plugin.
+	Approval                   sdk.ApprovalPolicy
+	ModeOrigin, ApprovalOrigin Origin
+	// Preset may be [sdk.CustomPreset], and is empty without a presets plugin.
+	Preset string
+	// Context is the policy message as it would be now.
+	Context string
+}
+
+// Origin is the event or default that made a setting so.
+type Origin struct {
+	// Seq is the event's, or zero for a default.
+	Seq  int64
+	Time time.Time
+	// Source is "user", "preset", "delegation" or "default-root".
+	Source string
+}
+
+// String is "the deployment's default", or such as "event 7 (preset, 2026-01-02T03:04:05Z)".
+func (o Origin) String() string {
+	if o.Seq == 0 {
+		return "the deployment's default"
+	}
+	return fmt.Sprintf("event %d (%s, %s)", o.Seq, sdk.Visible(o.Source), o.Time.Format(time.RFC3339))
+}
+
+// Status folds the log afresh, and logs nothing.
+func (s *Session) Status(ctx context.Context) (Status, error) {
+	state, err := s.log.State()
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{
+		Confined: s.rt.confined(), Mode: s.rt.mode(state), Approval: s.rt.approvalPolicy(state),
+		ModeOrigin: Origin(state.ModeOrigin), ApprovalOrigin: Origin(state.ApprovalOrigin), Context: s.policyMessage(state),
+	}
+	if s.rt.presets != nil {
+		if status.Preset = s.rt.selected(state); status.Preset == "" {
+			status.Preset, err = s.rt.presets.Match(ctx, status.Mode, status.Approval)
+		}
+	}
+	return status, err
+}
+
+// PolicyContext returns a message that tells the model the whole policy in
+// force, or "" if that is the last one that it was told. Call it before each
+// model step, and append what it returns to the conversation: it is logged as delivered.
+func (s *Session) PolicyContext(context.Context) (string, error) {
+	state, err := s.log.State()
+	if err != nil || s.policyMessage(state) == state.Context {
+		return "", err
+	}
+	var fresh string
+	_, err = s.log.Update(func(state sessionlog.State) []sessionlog.Payload {
+		if text := s.policyMessage(state); text != state.Context {
+			fresh = text
+			return []sessionlog.Payload{&sessionlog.PolicyContext{Text: text}}
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return fresh, nil
+}
+
+func (s *Session) policyMessage(state sessionlog.State) string {
+	r := s.rt
+	return render.Context(render.Situation{
+		Root: s.Root(), Mode: r.mode(state), Config: r.deployment.Policy,
+		Commands: r.shellTraits.Confines || r.shell == nil, Files: r.fsTraits.Confines, HasFiles: r.fs != nil,
+		Approval: r.approvalPolicy(state), Advertised: r.advertised(state),
+	})
+}

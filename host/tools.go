@@ -1,0 +1,154 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cordon/cordon/host/internal/escalation"
+	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Tool is a tool's definition, ready for a model API.
+type Tool struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// InputSchema is a JSON Schema.
+	InputSchema json.RawMessage `json:"input_schema"`
+	// ReadOnly is true if the tool changes nothing.
+	ReadOnly bool `json:"-"`
+}
+
+// Tools returns the tool list. It is the same byte for byte from one request to
+// the next, and across mode switches. Only a switch of the approval policy
+// changes it, since the escalation fields are shown only where they can be granted.
+func (s *Session) Tools(context.Context) ([]Tool, error) {
+	state, err := s.log.State()
+	if err != nil {
+		return nil, err
+	}
+	var list []Tool
+	for _, d := range tools.Available(s.rt.fs != nil) {
+		confines := s.rt.confines(d)
+		withPair := s.rt.situation(state, confines).Advertised()
+		list = append(list, Tool{Name: d.Name, Description: d.Description(confines, withPair), InputSchema: d.Schema(withPair), ReadOnly: d.ReadOnly})
+	}
+	return list, nil
+}
+
+func (r *Runtime) confines(d tools.Definition) bool {
+	if d.Files {
+		return r.fsTraits.Confines
+	}
+	return r.shellTraits.Confines
+}
+
+// advertised reports whether any tool shows the escalation pair.
+func (r *Runtime) advertised(state sessionlog.State) bool {
+	return r.situation(state, r.shellTraits.Confines || r.fsTraits.Confines).Advertised()
+}
+
+// watchInterval is how often WatchTools looks, at the cost of one stat.
+const watchInterval = 250 * time.Millisecond
+
+// WatchTools sends soon after the tool list changes, whichever process made the
+// switch. It closes the channel when ctx or the session ends.
+func (s *Session) WatchTools(ctx context.Context) <-chan struct{} {
+	changed := make(chan struct{}, 1)
+	// An unreadable log is for the next call to report.
+	state, _ := s.log.State()
+	last := s.rt.advertised(state)
+	go func() {
+		defer close(changed)
+		ticker := time.NewTicker(watchInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-s.life.Done():
+				return
+			case <-ticker.C:
+			}
+			if state, err := s.log.State(); err == nil && s.rt.advertised(state) != last {
+				last = !last
+				if len(changed) == 0 {
+					changed <- struct{}{}
+				}
+			}
+		}
+	}()
+	return changed
+}
+
+// ToolCall is a model's call of a tool.
+type ToolCall struct {
+	// ID is the model's name for the call, for the log and hooks. It may be empty.
+	ID   string
+	Name string
+	// Arguments are a JSON object, as the model sent it.
+	Arguments json.RawMessage
+	// Approve replaces [SessionOptions.Approve] for this call.
+	Approve sdk.Asker
+}
+
+// Call checks, logs and runs one tool call. Whatever goes wrong, the result's
+// text tells the model what happened and what to do. Cancelling ctx stops the call.
+func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
+	if s.rt.shell == nil {
+		return failure(errNotStarted(sdk.SeamShell))
+	}
+	return s.logged(ctx, tc.event(), tc.Approve, func(ctx context.Context, c *call) Result {
+		tool, err := tools.Find(tc.Name, s.rt.fs != nil)
+		if err != nil {
+			return failure(err)
+		}
+		args, err := tool.Parse(tc.Arguments)
+		if err != nil {
+			return failure(err)
+		}
+		c.confines = s.rt.confines(tool)
+		return c.hooked(ctx, tc, args, func() Result { return c.dispatch(ctx, tool.Name, args) })
+	})
+}
+
+// maxJunk bounds what the log keeps of a name or of arguments that cannot be used.
+const maxJunk = 4096
+
+func (tc ToolCall) event() *sessionlog.ToolCall {
+	event := &sessionlog.ToolCall{ID: tc.ID[:min(len(tc.ID), maxJunk)], Tool: tc.Name[:min(len(tc.Name), maxJunk)]}
+	if args := bytes.TrimSpace(tc.Arguments); len(args) <= tools.MaxArguments && utf8.Valid(args) && json.Valid(args) {
+		event.Arguments = args
+	} else {
+		event.Malformed = sessionlog.Text(args[:min(len(args), maxJunk)])
+	}
+	return event
+}
+
+func (c *call) dispatch(ctx context.Context, tool string, args tools.Args) Result {
+	switch tool {
+	case tools.Bash:
+		return c.bash(ctx, args)
+	case tools.JobOutput:
+		return c.jobOutput(ctx, args)
+	case tools.JobKill:
+		return c.jobKill(ctx, args)
+	case tools.JobList:
+		return c.jobList()
+	case tools.Read:
+		return c.read(ctx, args)
+	case tools.Write:
+		return c.write(ctx, args)
+	case tools.Edit:
+		return c.edit(ctx, args)
+	}
+	panic("no handler for the tool " + tool)
+}
+
+func pairOf(args tools.Args) escalation.Pair {
+	return escalation.Pair{Mode: args.SandboxPermissions, Justification: args.Justification}
+}

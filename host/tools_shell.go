@@ -1,0 +1,128 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/host/internal/jobs"
+	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/sdk"
+)
+
+// plainEnv keeps colours and pagers out of what a model reads.
+var plainEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat"}
+
+func (c *call) bash(ctx context.Context, args tools.Args) Result {
+	cmd := Command{Script: args.Command, Dir: args.Workdir, Escalate: args.SandboxPermissions, Justification: args.Justification}
+	if !args.RunInBackground {
+		cmd.Timeout = args.Timeout()
+	} else if err := c.jobs.Room(); err != nil {
+		// Checked again at the start, but nobody should be asked about a job that cannot run.
+		return failure(err)
+	}
+	command, err := c.prepare(ctx, cmd)
+	if err != nil {
+		return failure(err)
+	}
+	command.Env = slices.Concat(command.Env, plainEnv)
+	if args.RunInBackground {
+		return c.startJob(ctx, command)
+	}
+	result := c.run(ctx, command, sdk.Streams{}, c.spills)
+	if result.Err == nil && ctx.Err() != nil {
+		result.Err = errCancelled()
+		result.Text = render.Lines(result.Text, render.Error(result.Err))
+	}
+	return result
+}
+
+func (c *call) startJob(ctx context.Context, cmd sdk.Command) Result {
+	// Named after its event, a job shares no ID with one from before a restart.
+	id := fmt.Sprintf("job-%d", c.state.Seq)
+	if _, err := c.jobs.Start(ctx, jobs.Spec{ID: id, Shell: c.rt.shell, Command: cmd, Spills: c.spills, Network: c.logNetwork}); err != nil {
+		return failure(err)
+	}
+	return Result{Text: "Started background job " + id + ". Read it with job_output; stop it with job_kill.", JobID: id, JobStatus: string(jobs.Running)}
+}
+
+func (c *call) jobOutput(ctx context.Context, args tools.Args) Result {
+	job, err := c.jobs.Find(args.JobID)
+	if err != nil {
+		return failure(err)
+	}
+	if args.Wait {
+		select {
+		case <-job.Done():
+		case <-time.After(args.Patience()):
+		case <-ctx.Done():
+			return failure(ctx.Err())
+		}
+	}
+	return c.jobResult(job)
+}
+
+func (c *call) jobKill(ctx context.Context, args tools.Args) Result {
+	job, err := c.jobs.Find(args.JobID)
+	if err != nil {
+		return failure(err)
+	}
+	job.Stop()
+	select {
+	case <-job.Done():
+		return c.jobResult(job)
+	case <-ctx.Done():
+		return failure(ctx.Err())
+	}
+}
+
+func (c *call) jobResult(job *jobs.Job) Result {
+	// The status comes first: a job seen to have ended has no more output to come.
+	end := job.End()
+	stdout, stderr := job.Stdout.Take(), job.Stderr.Take()
+	result := Result{Text: render.Output(stdout, stderr)}
+	switch {
+	case errors.Is(end.Err, sdk.ErrSandboxUnavailable):
+		report := sdk.Report{Mode: job.Policy.Mode}
+		if end.Outcome.Sandbox != nil {
+			report = *end.Outcome.Sandbox
+		}
+		result.Outcome = &Outcome{
+			Stdout: output(stdout), Stderr: output(stderr), Sandbox: &report,
+			RunnerFailed: true, Markers: []string{render.RunnerFailed(job.Policy.Mode)},
+		}
+		result.Text = render.Lines(result.Text, result.Outcome.Markers...)
+	case end.Status == jobs.Completed || end.Status == jobs.Killed:
+		result = c.ended(sdk.Command{Policy: job.Policy}, end.Outcome, stdout, stderr)
+	}
+	result.Text = render.Lines(result.Text, "[status: "+jobStatus(end)+"]")
+	result.JobID, result.JobStatus = job.ID, string(end.Status)
+	return result
+}
+
+func jobStatus(end jobs.End) string {
+	if end.Err != nil {
+		return fmt.Sprintf("%s; %s: %s", end.Status, sdk.CodeOf(end.Err), sdk.Visible(end.Err.Error()))
+	}
+	return string(end.Status)
+}
+
+func (c *call) jobList() Result {
+	var lines []string
+	for _, job := range c.jobs.List() {
+		end := job.End()
+		facts := append([]string{job.ID, "[status: " + jobStatus(end) + "]"}, render.Ending(end.Outcome, 0)...)
+		if c.confines {
+			facts = append(facts, "[mode: "+string(job.Policy.Mode)+"]")
+		}
+		lines = append(lines, fmt.Sprintf("%s %.200s", strings.Join(facts, " "), sdk.Visible(job.Script)))
+	}
+	if len(lines) == 0 {
+		return Result{Text: "(no jobs)"}
+	}
+	return Result{Text: strings.Join(lines, "\n")}
+}
