@@ -32,7 +32,7 @@ var (
 	kinds            = enum[sdk.Kind, pb.Kind]{sdk.KindDir, sdk.KindFile, sdk.KindSymlink, sdk.KindMissing, sdk.KindPattern}
 	networkModes     = enum[sdk.NetworkMode, pb.NetworkMode]{sdk.NetworkAllow, sdk.NetworkNone, sdk.NetworkProxy}
 	seams            = enum[sdk.Seam, pb.Seam]{sdk.SeamSandbox, sdk.SeamShell, sdk.SeamFS, sdk.SeamApproval, sdk.SeamPresets}
-	descriptorKinds  = enum[sdk.DescriptorKind, pb.DescriptorKind]{sdk.DescriptorStatus, sdk.DescriptorPath, sdk.DescriptorListeners}
+	descriptorKinds  = enum[sdk.DescriptorKind, pb.DescriptorKind]{sdk.DescriptorStatus, sdk.DescriptorPath, sdk.DescriptorListeners, sdk.DescriptorProxy}
 	evidences        = enum[sdk.Evidence, pb.Evidence]{sdk.EvidenceWitness, sdk.EvidenceStderr}
 	approvalPolicies = enum[sdk.ApprovalPolicy, pb.ApprovalPolicy]{sdk.ApprovalAsk, sdk.ApprovalNever}
 	verdicts         = enum[sdk.Verdict, pb.Verdict]{sdk.AllowedOnce, sdk.Rejected, sdk.Cancelled, sdk.Unavailable}

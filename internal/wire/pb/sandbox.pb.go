@@ -33,6 +33,9 @@ const (
 	// A Unix socket on which the runner sends TCP sockets that listen inside its network.
 	// The value is the proxy's port, in decimal, or empty.
 	DescriptorKind_DESCRIPTOR_KIND_LISTENERS DescriptorKind = 3
+	// For a runner without a network of its own. The spawner serves the proxy on the host's
+	// loopback, at the port in the value, and the descriptor is left closed.
+	DescriptorKind_DESCRIPTOR_KIND_PROXY DescriptorKind = 4
 )
 
 // Enum value maps for DescriptorKind.
@@ -42,12 +45,14 @@ var (
 		1: "DESCRIPTOR_KIND_STATUS",
 		2: "DESCRIPTOR_KIND_PATH",
 		3: "DESCRIPTOR_KIND_LISTENERS",
+		4: "DESCRIPTOR_KIND_PROXY",
 	}
 	DescriptorKind_value = map[string]int32{
 		"DESCRIPTOR_KIND_UNSPECIFIED": 0,
 		"DESCRIPTOR_KIND_STATUS":      1,
 		"DESCRIPTOR_KIND_PATH":        2,
 		"DESCRIPTOR_KIND_LISTENERS":   3,
+		"DESCRIPTOR_KIND_PROXY":       4,
 	}
 )
 
@@ -557,12 +562,13 @@ const file_cordon_v1_sandbox_proto_rawDesc = "" +
 	"\x06usable\x18\x02 \x01(\bR\x06usable\x12\x1a\n" +
 	"\bselected\x18\x03 \x01(\bR\bselected\x12\x16\n" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x10\n" +
-	"\x03fix\x18\x05 \x01(\tR\x03fix*\x86\x01\n" +
+	"\x03fix\x18\x05 \x01(\tR\x03fix*\xa1\x01\n" +
 	"\x0eDescriptorKind\x12\x1f\n" +
 	"\x1bDESCRIPTOR_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16DESCRIPTOR_KIND_STATUS\x10\x01\x12\x18\n" +
 	"\x14DESCRIPTOR_KIND_PATH\x10\x02\x12\x1d\n" +
-	"\x19DESCRIPTOR_KIND_LISTENERS\x10\x032\x91\x01\n" +
+	"\x19DESCRIPTOR_KIND_LISTENERS\x10\x03\x12\x19\n" +
+	"\x15DESCRIPTOR_KIND_PROXY\x10\x042\x91\x01\n" +
 	"\x0eSandboxService\x12@\n" +
 	"\aConfine\x12\x19.cordon.v1.ConfineRequest\x1a\x1a.cordon.v1.ConfineResponse\x12=\n" +
 	"\x06Survey\x12\x18.cordon.v1.SurveyRequest\x1a\x19.cordon.v1.SurveyResponseB\x94\x01\n" +
