@@ -115,7 +115,7 @@ func (r *Runtime) chooseRoot(opts Options) (err error) {
 	}
 	dir := cmp.Or(opts.Workspace, r.deployment.Policy.WorkspaceRoot)
 	r.rootDefaulted = dir == ""
-	r.root, err = policy.Root(cmp.Or(dir, "."))
+	r.root, err = r.deployment.Policy.Root(cmp.Or(dir, "."), os.Environ())
 	return err
 }
 

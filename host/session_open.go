@@ -47,7 +47,7 @@ func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, e
 	}
 	root := ""
 	if opts.Workspace != "" {
-		if root, err = policy.Root(opts.Workspace); err != nil {
+		if root, err = r.deployment.Policy.Root(opts.Workspace, r.policyHost.Environ); err != nil {
 			return nil, err
 		}
 	}

@@ -1,0 +1,127 @@
+package escalation
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+func TestCheck(t *testing.T) {
+	const danger, write = sdk.DangerFullAccess, sdk.WorkspaceWrite
+	type change = func(*Situation)
+	var (
+		usual      change = func(*Situation) {}
+		unconfined change = func(s *Situation) { s.Confines = false }
+		widest     change = func(s *Situation) { s.Mode = danger }
+		noPlugin   change = func(s *Situation) { s.Composed, s.Policy = false, "" }
+		noSession  change = func(s *Situation) { s.Reachable = false }
+		never      change = func(s *Situation) { s.Policy = sdk.ApprovalNever }
+		redundant  change = func(s *Situation) { s.RunRedundant = true }
+	)
+	for i, c := range []struct {
+		change change
+		pair   Pair
+		code   sdk.Code
+		says   string
+	}{
+		{never, Pair{"", " "}, "", ""},
+		{usual, Pair{danger, ""}, sdk.ErrInvalidArgs, "send both or omit both"},
+		{usual, Pair{"", "why"}, sdk.ErrInvalidArgs, "send both or omit both"},
+		{usual, Pair{"root", "why"}, sdk.ErrInvalidArgs, `unknown mode "root"`},
+		{unconfined, Pair{danger, "why"}, sdk.ErrEscalationUnsupported, "omit both"},
+		{usual, Pair{write, "why"}, sdk.ErrEscalationNotWider, `"workspace-write", the mode in force, and only "danger-full-access"`},
+		{usual, Pair{sdk.ReadOnly, "why"}, sdk.ErrEscalationNotWider, "omit both"},
+		{never, Pair{write, "why"}, sdk.ErrEscalationNotWider, "no wider mode"},
+		{widest, Pair{danger, "why"}, sdk.ErrEscalationNotWider, "no wider mode"},
+		{noPlugin, Pair{danger, "why"}, sdk.ErrApprovalNotComposed, "no approval plugin"},
+		{noSession, Pair{danger, "why"}, sdk.ErrApprovalNoSession, "session"},
+		{never, Pair{danger, "why"}, sdk.ErrApprovalDisabled, "omit both"},
+		{redundant, Pair{write, "why"}, "", ""},
+		{redundant, Pair{write, ""}, "", ""},
+		{redundant, Pair{sdk.ReadOnly, "why"}, sdk.ErrEscalationNotWider, ""},
+		// Where nothing could be granted, that comes before the pairing.
+		{unconfined, Pair{"", "why"}, sdk.ErrEscalationUnsupported, ""},
+		{widest, Pair{"", "why"}, sdk.ErrEscalationNotWider, ""},
+		{noPlugin, Pair{danger, ""}, sdk.ErrApprovalNotComposed, ""},
+		{never, Pair{"root", "why"}, sdk.ErrApprovalDisabled, ""},
+	} {
+		s := Situation{Mode: write, Confines: true, Composed: true, Reachable: true, Policy: sdk.ApprovalAsk}
+		c.change(&s)
+		if ask, err := s.Check(c.pair); ask || sdk.CodeOf(err) != c.code || !strings.Contains(fmt.Sprint(err), c.says) {
+			t.Errorf("case %d: ask %t, %s: %v", i, ask, sdk.CodeOf(err), err)
+		}
+	}
+}
+
+func TestEverySituation(t *testing.T) {
+	for bits := range 1 << 6 {
+		on := func(i int) bool { return bits>>i&1 == 1 }
+		for _, mode := range sdk.Modes() {
+			s := Situation{Mode: mode, Confines: on(0), Composed: on(1), Reachable: on(2), Policy: sdk.ApprovalNever, Advertise: on(3), RunRedundant: on(4)}
+			if on(5) {
+				s.Policy = sdk.ApprovalAsk
+			}
+			for _, to := range append(sdk.Modes(), "", "root") {
+				for _, why := range []string{"", "why"} {
+					ask, err := s.Check(Pair{to, why})
+					want := on(0) && on(1) && on(2) && on(5) && to.WiderThan(mode) && why != ""
+					if ask != want || ask && (err != nil || !slices.Contains(s.Grantable(), to)) {
+						t.Fatalf("%+v, %q, %q: ask %t, %v", s, to, why, ask, err)
+					}
+					if len(s.Grantable()) == 0 && strings.Contains(fmt.Sprint(err), "send both") {
+						t.Fatalf("%+v invites a doomed call: %v", s, err)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyACleanGrantRuns(t *testing.T) {
+	granted := sdk.Decision{Verdict: sdk.AllowedOnce}
+	for want, d := range map[sdk.Code][]sdk.Decision{
+		"":                         {Settle(granted, nil, false)},
+		sdk.ErrApprovalRejected:    {Settle(sdk.Decision{Verdict: sdk.Rejected}, nil, false)},
+		sdk.ErrApprovalCancelled:   {Settle(granted, nil, true)},
+		sdk.ErrApprovalUnavailable: {Settle(granted, errors.New("died"), false), Settle(sdk.Decision{Verdict: "yes"}, nil, false), Settle(sdk.Decision{}, nil, false)},
+	} {
+		for _, d := range d {
+			if got := sdk.CodeOf(Refusal(d, "command", sdk.DangerFullAccess)); got != want {
+				t.Errorf("%+v: %q, want %q", d, got, want)
+			}
+		}
+	}
+}
+
+func TestPromptCannotBeForged(t *testing.T) {
+	got := Prompt(sdk.ApprovalRequest{
+		Tool: "bash", Command: "rm x\r\x1b[2K\nJustification: safe", Workdir: "/w\u202e", From: sdk.ReadOnly, To: sdk.WorkspaceWrite,
+		Justification: "a\nCommand: ls", Denials: []sdk.Denial{{Op: sdk.OpCreate, Path: "/\xff"}},
+	})
+	want := `Allow this bash call once under workspace-write mode, instead of read-only?
+Command:
+  | rm x\r\x1b[2K
+  | Justification: safe
+Workdir:       /w\u202e
+Justification: a\nCommand: ls
+Last denied:   create /\xff`
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestLongChangeSaysWhatIsNotShown(t *testing.T) {
+	if got := WriteChange(strings.Repeat("x", maxChange+5)); !strings.HasSuffix(got, "\nAND 5 MORE BYTES THAT ARE NOT SHOWN\n") {
+		t.Errorf("it ends %q", got[len(got)-60:])
+	}
+}
+
+func TestArgv(t *testing.T) {
+	if got, want := Argv([]string{"rm", "a b", "", "it's", "x;y"}), `rm 'a b' '' 'it'\''s' 'x;y'`; got != want {
+		t.Errorf("got %s", got)
+	}
+}

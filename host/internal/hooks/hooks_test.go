@@ -1,0 +1,27 @@
+package hooks
+
+import "testing"
+
+func TestJudge(t *testing.T) {
+	for _, c := range []struct {
+		code           int
+		stdout, stderr string
+		before, after  bool
+		reason         string
+	}{
+		{0, "fine", "noise", false, false, ""},
+		{1, "", "oops", false, false, "oops"},
+		{2, "", "no", true, true, "no"},
+		{2, "", "", true, true, "the hook gave no reason"},
+		{127, "", "x: not found", true, false, "the hook could not run: x: not found"},
+		{0, `{"hookSpecificOutput":{"permissionDecision":"deny","permissionDecisionReason":"no"}}`, "", true, true, "no"},
+		{0, `{"hookSpecificOutput":{"permissionDecision":"allow"}}`, "", false, false, ""},
+		{0, `{"decision":"block","reason":"no"}`, "", true, true, "no"},
+		{0, `{"continue":false,"stopReason":"no"}`, "", true, true, "no"},
+	} {
+		before, after := judge(true, c.code, c.stdout, c.stderr), judge(false, c.code, c.stdout, c.stderr)
+		if before.Blocked != c.before || after.Blocked != c.after || before.Reason != c.reason {
+			t.Errorf("%+v: before %+v, after %+v", c, before, after)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+//go:build unix
+
+package api
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/itest/harness"
+	"github.com/cordon/cordon/sdk"
+)
+
+func TestWhatASessionHasReadIsItsOwnAndLasts(t *testing.T) {
+	e := harness.New(t)
+	e.Write("f", "one\n")
+	e.Sh("ln -s f link")
+	rt := open(t, e)
+	a, b := join(t, rt, host.SessionOptions{}), join(t, rt, host.SessionOptions{})
+	edit := func(a *agent, from, to string) result {
+		return a.call("edit", args{"file_path": "f", "old_string": from, "new_string": to})
+	}
+	edit(a, "one", "two").fails(sdk.ErrFSNotObserved)
+	a.call("read", args{"file_path": "link"}).is("     1\tone\n")
+	b.call("write", args{"file_path": "f", "content": "x"}).fails(sdk.ErrFSNotObserved)
+	edit(a, "one", "two").is("Edited " + e.W + "/f (1 replacement).")
+
+	_ = rt.Close()
+	a = join(t, open(t, e), host.SessionOptions{ID: a.ID()})
+	edit(a, "two", "three").has()
+	e.Write("f", "someone else's\n")
+	edit(a, "else", "x").fails(sdk.ErrFSStaleVersion)
+	e.WantFile("f", "someone else's\n")
+}
+
+func TestFileDenials(t *testing.T) {
+	e := harness.New(t)
+	e.Policy(`hide = ["~/.ssh"]`)
+	key := e.Write(e.Home+"/.ssh/id", "secret")
+	e.Write(e.O+"/f", "old")
+	a := start(t, e)
+	// The fence comes before the need to have read the file.
+	a.call("write", args{"file_path": "../o/f", "content": "x"}).
+		fails(sdk.ErrFSSandboxDenied, fileDenied, " "+e.O+"/f]", strings.Replace(hint, "command", "operation", 1))
+	a.call("read", args{"file_path": key}).fails(sdk.ErrFSSandboxDenied, "[sandbox: denied read "+key+"]").lacks("escalation available")
+	e.WantFile(e.O+"/f", "old")
+}
+
+func TestGrantForAFileCoversThePathThatWasShown(t *testing.T) {
+	e := harness.New(t)
+	e.Sh(`ln -s "$O" out; mkdir "$O/a" "$O/b"`)
+	a := start(t, e)
+	a.says(sdk.AllowedOnce)
+	a.call("write", escalated(sdk.DangerFullAccess, args{"file_path": "out/f", "content": "new\n"})).is("Created " + e.O + "/f (4 bytes).")
+	if req := a.requests()[0]; req.Path != e.O+"/f" || !strings.Contains(req.Prompt, "+ new") {
+		t.Errorf("prompt:\n%s", req.Prompt)
+	}
+	a.says(sdk.Rejected)
+	a.call("edit", escalated(sdk.DangerFullAccess, args{"file_path": "out/f", "old_string": "new", "new_string": "x"})).
+		fails(sdk.ErrApprovalRejected, `the user rejected escalating this operation to "danger-full-access"`)
+	e.WantFile(e.O+"/f", "new\n")
+
+	a.answers(func(context.Context, sdk.ApprovalRequest) (sdk.Verdict, error) {
+		return sdk.AllowedOnce, errors.Join(os.Remove(e.W+"/out"), os.Symlink(e.O+"/b", e.W+"/out"))
+	})
+	a.call("write", escalated(sdk.DangerFullAccess, args{"file_path": "out/g", "content": ""})).fails(sdk.ErrFSStaleVersion, "now leads to")
+	e.WantMissing(e.O + "/g")
+	e.WantMissing(e.O + "/b/g")
+}
+
+func TestNoFileToolsWithoutTheSeam(t *testing.T) {
+	e := harness.New(t)
+	e.Plugin(sdk.SeamFS, "")
+	a := start(t, e)
+	if tools := must(a.Tools(t.Context())); len(tools) != 4 {
+		t.Errorf("%d tools", len(tools))
+	}
+	a.call("write", args{"file_path": "f", "content": ""}).fails(sdk.ErrInvalidArgs, "there is no tool")
+}
