@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -48,7 +47,7 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable, 
 		program.Writable = append(program.Writable, abs)
 	}
 	return g.withSession(ctx, []sdk.Seam{sdk.SeamSandbox}, opts, func(session *host.Session) error {
-		program.Dir, program.Signals = workdirIn(session.Root()), signalsToForward()
+		program.Dir, program.Signals = workdirIn(session.Root()), catch(stopSignals...)
 		if status, ok := interrupted(ctx); ok {
 			return status
 		}
@@ -61,20 +60,6 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable, 
 		printMarkers(outcome)
 		return statusOf(outcome)
 	})
-}
-
-// signalsToForward leaves out those from the keyboard: the program shares this
-// process group, and two interrupts for one Ctrl-C would make many programs quit.
-func signalsToForward() <-chan os.Signal {
-	caught, forwarded := catch(stopSignals...), make(chan os.Signal, 1)
-	go func() {
-		for sig := range caught {
-			if keyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !keyboard || !getsKeyboardSignals() {
-				forwarded <- sig
-			}
-		}
-	}()
-	return forwarded
 }
 
 // printGaps speaks before the program does, since exec has no result to carry them.

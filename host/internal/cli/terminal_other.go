@@ -14,8 +14,6 @@ func signalNumber(string) int { return 0 }
 
 func inForeground(*os.File) bool { return false }
 
-func getsKeyboardSignals() bool { return true }
-
 func discardInput(*os.File) error { return errors.ErrUnsupported }
 
 func readTerminal(tty *os.File) (io.Reader, func(), error) { return tty, func() {}, nil }

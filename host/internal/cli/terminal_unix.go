@@ -13,27 +13,11 @@ import (
 
 func signalNumber(name string) int { return int(unix.SignalNum(name)) }
 
-// foregroundGroup returns the process group that owns a terminal, if it is this process's controlling one.
-func foregroundGroup(tty *os.File) (group int, controlling bool) {
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return group, err == nil
-}
-
-// inForeground reports whether a terminal can be read without being stopped for it.
+// inForeground reports whether a terminal can be read without being stopped for
+// it. The query fails for one that does not control this process, which always can.
 func inForeground(tty *os.File) bool {
-	group, controlling := foregroundGroup(tty)
-	return !controlling || group == unix.Getpgrp()
-}
-
-// getsKeyboardSignals reports whether Ctrl-C reaches this whole process group.
-func getsKeyboardSignals() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer func() { _ = tty.Close() }()
-	group, controlling := foregroundGroup(tty)
-	return controlling && group == unix.Getpgrp()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err != nil || group == unix.Getpgrp()
 }
 
 // terminalReader reads a terminal only when input is waiting, so that it can be
