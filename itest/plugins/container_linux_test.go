@@ -55,6 +55,9 @@ func TestHowACommandEndsInTheContainer(t *testing.T) {
 	if r := e.Sh(e.Bin + "/cordon run -- 'yes 706' | head -1"); r != "706\n" {
 		t.Errorf("a reader that stops early: got %q", r)
 	}
+	if r := e.Sh("for i in {1..6}; do yes | " + e.Bin + "/cordon run -- 'head -1' || exit; done"); r != strings.Repeat("y\n", 6) {
+		t.Errorf("input that is left unread: got %q", r)
+	}
 	if runsInside(e, " 70") {
 		t.Errorf("processes were left:\n%s", e.Sh("podman exec cordon ps"))
 	}

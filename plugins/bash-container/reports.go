@@ -24,9 +24,10 @@ const (
 // reportFilter takes the supervisor's reports out of a command's stderr. An
 // engine's own exit status cannot be told from the command's, and these can.
 type reportFilter struct {
-	marker  []byte
-	out     io.Writer
-	started func()
+	marker []byte
+	out    io.Writer
+	// started and finished are called on the first report and on the last.
+	started, finished func()
 
 	held []byte
 	// running is set once the command has started. What comes before is the engine's, and kept in preamble.
@@ -36,8 +37,8 @@ type reportFilter struct {
 	kind, value string
 }
 
-func newReportFilter(id string, out io.Writer, started func()) *reportFilter {
-	return &reportFilter{marker: []byte("\x00" + id + " "), out: out, started: started}
+func newReportFilter(id string, out io.Writer, started, finished func()) *reportFilter {
+	return &reportFilter{marker: []byte("\x00" + id + " "), out: out, started: started, finished: finished}
 }
 
 func (f *reportFilter) Write(p []byte) (int, error) {
@@ -74,7 +75,9 @@ func (f *reportFilter) partialMarker(data []byte) int {
 
 func (f *reportFilter) take(report string) {
 	f.kind, f.value, _ = strings.Cut(report, " ")
-	if f.kind == reportStarted && !f.running {
+	if f.kind != reportStarted {
+		f.finished()
+	} else if !f.running {
 		f.running = true
 		f.started()
 	}

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"io"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,24 +56,29 @@ func (s *shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (
 
 	started, broken := make(chan struct{}), make(chan struct{}, 2)
 	c := &call{container: s.Container, id: s.id + rand.Text(), started: started, broken: broken, ended: make(chan struct{})}
-	reports := newReportFilter(c.id, &sink{w: streams.Stderr, broken: broken}, func() {
-		if streams.Started != nil {
-			streams.Started(nil)
-		}
-		close(started)
-	})
 	// The client outlives ctx, to bring the outcome of the command that ctx stops.
 	clientCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	client := s.Command(clientCtx, slices.Concat(
 		[]string{"env", "CORDON_SUPERVISOR=1", "CORDON_CALL=" + c.id},
 		container.BashArgv(sweepScript+superviseScript, args...))...)
-	client.Stdout, client.Stderr = &sink{w: streams.Stdout, broken: broken}, reports
 	client.WaitDelay = 0 // A slow reader must not lose the end of the output.
-	if err := start(client, streams.Stdin); err != nil {
+	input, err := client.StdinPipe()
+	reports := newReportFilter(c.id, &sink{w: streams.Stderr, broken: broken}, func() {
+		if streams.Started != nil {
+			streams.Started(nil)
+		}
+		close(started)
+	}, func() { _ = input.Close() })
+	client.Stdout, client.Stderr = &sink{w: streams.Stdout, broken: broken}, reports
+	if err == nil {
+		err = client.Start()
+	}
+	if err != nil {
 		s.lifeline.release()
 		return sdk.Outcome{}, s.spawnError(err)
 	}
+	go feed(input, streams.Stdin)
 
 	var clientErr error
 	go func() {
@@ -122,23 +126,12 @@ func errTooLong() error {
 	return sdk.Errorf(sdk.ErrInvalidArgs, "the command is too long for the kernel, which takes at most %d bytes in one argument; write it to a file and run that", maxArgument)
 }
 
-// start starts the client. Wait would block on a reader that it copied from itself.
-func start(client *exec.Cmd, stdin io.Reader) error {
-	if stdin == nil {
-		return client.Start()
+// feed copies a command's input. Cmd.Wait would block on a reader that it copied from itself.
+func feed(input io.WriteCloser, stdin io.Reader) {
+	if stdin != nil {
+		_, _ = io.Copy(input, stdin) // A command need not read it all.
 	}
-	pipe, err := client.StdinPipe()
-	if err != nil {
-		return err
-	}
-	if err := client.Start(); err != nil {
-		return err
-	}
-	go func() {
-		_, _ = io.Copy(pipe, stdin) // A command need not read its input.
-		_ = pipe.Close()
-	}()
-	return nil
+	_ = input.Close()
 }
 
 func (s *shell) outcome(reports *reportFilter, clientErr error, dir string) (sdk.Outcome, error) {

@@ -4,10 +4,16 @@
 # could change one of the image's.
 report() { printf '\0%s %s\n' "$CORDON_CALL" "$*" >&4; }
 
+# Podman drops output if a process exits with input unread, so the last report
+# is followed by reading the rest, which the plugin ends on seeing it.
+finish() {
+	report "$@"
+	exec cat >/dev/null
+}
+
 exec 4>&2 2>/dev/null
 if ! cd -- "$1"; then
-	report workdir
-	exit 0
+	finish workdir
 fi
 shift
 
@@ -31,7 +37,7 @@ trap - CHLD
 purge "$CORDON_CALL"
 
 if ((cordon_status > 128)) && [[ $cordon_job && $cordon_job != *"Exit $cordon_status"* && $cordon_job != *"Done($cordon_status)"* ]]; then
-	report signal "SIG$(kill -l "$cordon_status")"
+	finish signal "SIG$(kill -l "$cordon_status")"
 else
-	report exit "$cordon_status"
+	finish exit "$cordon_status"
 fi

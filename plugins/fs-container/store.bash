@@ -4,8 +4,10 @@ export LC_ALL=C
 path=$1 dir=${1%/*}/
 sum() { local line && line=$(sha256sum <"$1") && echo "${line%% *}"; }
 
+# Podman drops output, the reason for a failure included, if input is left unread.
+temp=
+trap 'cat >/dev/null; rm -f "$temp"' EXIT
 mkdir -p "$dir" && temp=$(mktemp "$dir.cordon-XXXXXX") || exit
-trap 'rm -f "$temp"' EXIT
 cat >"$temp" || exit
 # Input also ends when the engine's client dies.
 if [[ $(sum "$temp") != "$2" ]]; then
