@@ -19,6 +19,8 @@ type Target struct {
 	Reopened bool
 	// Unlinked says that the file is open and no longer has that name.
 	Unlinked bool
+	// Through is a hidden path that lies on the way, and that the runner has taken out of view.
+	Through string
 }
 
 // Call is a system call on files.

@@ -1,6 +1,7 @@
 package denial
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,16 +33,20 @@ type objection struct {
 // Rule decides one call.
 func (j *Judge) Rule(c Call) Ruling {
 	op, why := j.object(c)
-	if why.path == "" {
-		return Ruling{Action: Permit}
-	}
-	ruling := Ruling{Action: Leave}
-	if why.subtle {
-		ruling.Action = Refuse
+	if through := cmp.Or(c.Source.Through, c.Target.Through); why.path == "" {
+		if through == "" {
+			return Ruling{Action: Permit}
+		}
+		op, why = sdk.OpRead, objection{through, true}
 	}
 	effect, errno := j.predict(c)
-	if ruling.Anyway = errno; effect {
+	ruling := Ruling{Action: Leave, Anyway: errno}
+	if effect {
 		ruling.Denial = sdk.Denial{Op: op, Path: why.path}
+	}
+	// A call that would succeed by doing nothing is left to do so, where the kernel might fail it.
+	if why.subtle || !effect && errno == 0 {
+		ruling.Action = Refuse
 	}
 	return ruling
 }

@@ -181,7 +181,7 @@ func (c call) walk(root, at, rest string, following bool, target denial.Target) 
 			continue
 		}
 
-		text, isLink, err := c.step(next, final)
+		text, isLink, err := c.step(next, final, &target)
 		if err != nil {
 			return file{}, err
 		}
@@ -213,13 +213,16 @@ func isProcessDir(path string) bool {
 }
 
 // step looks at one element, and returns its text if it is a link.
-func (c call) step(path string, final bool) (text string, isLink bool, err error) {
+func (c call) step(path string, final bool, target *denial.Target) (text string, isLink bool, err error) {
 	var st unix.Stat_t
 	dir, rel := c.inView(path)
 	err = unix.Fstatat(dir, rel, &st, unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil && (sdk.Within(path, "/dev") || c.subject.Policy.Decide(path).Access == sdk.AccessHidden) {
 		// The runner took it out of view, and the question is what the command was after.
 		dir, rel = unix.AT_FDCWD, path
+		if !sdk.Within(path, "/dev") {
+			target.Through = path
+		}
 		err = unix.Fstatat(dir, rel, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
 	switch kind := st.Mode & unix.S_IFMT; {

@@ -1,0 +1,172 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/itest/harness"
+	"github.com/cordon/cordon/sdk"
+)
+
+// withSys gives commands $SYS, a static program that makes single system calls.
+func withSys(t *testing.T, e *harness.Env) {
+	t.Helper()
+	e.Setenv("SYS", harness.Build(t, "./itest/sandbox/testdata/sys"))
+}
+
+func TestEveryDenialIsReportedWithItsPath(t *testing.T) {
+	cases := []struct{ script, op, path string }{
+		{`touch $O/x 2>/dev/null`, "create", "x"},
+		{`touch $O/x 2>&1 | tail`, "create", "x"},
+		{`touch $O/x; true`, "create", "x"},
+		{`touch $O/x; head -c 100000 /dev/zero | tr '\0' . >&2; exit 1`, "create", "x"},
+		{`LANGUAGE=de LC_ALL=de_DE.UTF-8 touch $O/x`, "create", "x"},
+		{`ln -s $O/x l; echo a > l`, "create", "x"},
+		{`ln -s ../o up; ln -s up/d/../f chain; echo a > chain`, "write", "f"},
+		{`cd $O/d && echo a > ../x`, "create", "x"},
+		{`echo a > /proc/self/cwd/../o/x`, "create", "x"},
+		{`touch $O/$'a b\né\e[0m'`, "create", "a b\né\x1b[0m"},
+		{`chmod 600 $O/f`, "chmod", "f"},
+		{`$SYS utimes $O/f`, "utimes", "f"},
+		{`$SYS createat $O x`, "create", "x"},
+		{`$SYS openat2 $O/x`, "create", "x"},
+		{`$SYS inroot $O /../x`, "create", "x"},
+		{`$SYS thread $O/x`, "create", "x"},
+		{`$SYS tmpfile $O/d`, "create", "d"},
+		{`$SYS reopen $O/f`, "write", "f"},
+		{`$SYS empty $O/f`, "write", "f"},
+		{`$SYS write $O/fifo`, "write", "fifo"},
+		{`$SYS truncate $O/f`, "truncate", "f"},
+		{`$SYS mkdir $O/x/`, "mkdir", "x"},
+		{`$SYS rmdir $O/d`, "rmdir", "d"},
+		{`$SYS unlink $O/f`, "unlink", "f"},
+		{`$SYS mkfifo $O/x`, "mknod", "x"},
+		{`$SYS symlink $O/x anywhere`, "symlink", "x"},
+		{`$SYS link $O/f in`, "link", "f"},
+		{`touch a; $SYS link a $O/x`, "link", "x"},
+		{`$SYS rename $O/f in`, "rename", "f"},
+		{`touch a; $SYS rename a $O/x`, "rename", "x"},
+		{`touch a; $SYS exchange a $O/f`, "rename", "f"},
+		{`$SYS bind $O/x`, "bind", "x"},
+		{`$SYS chown $O/f`, "chown", "f"},
+		{`$SYS setxattr $O/f`, "xattr", "f"},
+		{`$SYS fchmod $O/f`, "chmod", "f"},
+		{`$SYS procchmod $O/f`, "chmod", "f"},
+		{`$SYS fchown $O/f`, "chown", "f"},
+		{`$SYS futimens $O/f`, "utimes", "f"},
+		{`$SYS fsetxattr $O/f`, "xattr", "f"},
+		{`$SYS chattr $O/f`, "chattr", "f"},
+		{`$SYS undumpable $O/f`, "chmod", "f"},
+	}
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		withSys(t, e)
+		e.Sh(`mkdir $O/d; echo original > $O/f; mkfifo $O/fifo`)
+		before, c := snapshot(t, e.O), e.MCP()
+		for _, tc := range cases {
+			got := c.Bash(tc.script).Facts.Sandbox
+			want := []harness.Denial{{Op: tc.op, Path: e.O + "/" + tc.path}}
+			if !got.Denied || got.Evidence != "witness" || !slices.Equal(got.Denials, want) {
+				t.Errorf("%s: want %v, got %+v", tc.script, want, got)
+			}
+			if after := snapshot(t, e.O); after != before {
+				t.Fatalf("%s changed the outside:\n%s", tc.script, after)
+			}
+		}
+		if got := c.Bash(`touch $O/$'\xff'`); !strings.Contains(got.Text, "[sandbox: denied create "+e.O+`/\xff]`) {
+			t.Errorf("a path that is not UTF-8 must be shown as text: %s", got.Text)
+		}
+	})
+}
+
+func TestACaughtErrorIsStillADenial(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		got := e.JSON(python + ` -c 'import os
+try: open(os.environ["O"] + "/x", "w")
+except OSError: pass'`)
+		if got.ExitCode != 0 || !got.DeniedPath(e.O+"/x") {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestOrdinaryFailuresAndSuccessesAreNoDenials(t *testing.T) {
+	cases := map[string]int{
+		`echo 'Permission denied (publickey).' >&2; exit 128`: 128,
+		`echo 'Read-only file system' >&2; exit 1`:            1,
+		`echo true > s; ./s`:                                  126,
+		`mkdir -p $W/a/b $O/d`:                                0,
+		`touch $O/missing/x`:                                  1,
+		`rm -f $O/missing`:                                    0,
+		`rmdir $O`:                                            1,
+		`echo x > $O/d`:                                       1,
+		`echo x > $O/f/x`:                                     1,
+		`ln -s x $O/f`:                                        1,
+		`ln -s loop loop; echo x > loop`:                      1,
+		`$SYS lock $O/f`:                                      0,
+		`$SYS exclusive $O/f`:                                 1,
+		`$SYS beneath . ../o/x`:                               1,
+		`$SYS inroot . /../x`:                                 0,
+		`$SYS publish . published`:                            0,
+		`ln -s $O/f out; $SYS lutimes out; rm out`:            0,
+		`mkdir $O/__pycache__ || true`:                        0,
+		`echo x > /dev/tty || true`:                           0,
+		`echo x > /dev/stderr; cat <(echo y) <<< z`:           0,
+		`touch m; chmod 600 m; $SYS fchmod m && $SYS setxattr m && $SYS rmxattr m && $SYS futimens m && $SYS chattr m && $SYS undumpable m`: 0,
+		`d=$(printf 'd%.0s' {1..200}); (for i in {1..25}; do mkdir $d && cd $d || exit; done); rm -r $d`:                                    0,
+	}
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		withSys(t, e)
+		e.Sh(`mkdir $O/d; echo original > $O/f`)
+		c := e.MCP()
+		for script, code := range cases {
+			if got := c.Bash(script); got.Facts.ExitCode != code || got.Facts.Sandbox.Denied {
+				t.Errorf("%s: want a plain exit %d, got %s", script, code, got.Text)
+			}
+		}
+		if info, err := os.Stat(e.Path("m")); err != nil || info.Mode() != 0o600 || info.ModTime().Unix() != 1e9 {
+			t.Errorf("changes of metadata inside must take effect: %v, %v", info, err)
+		}
+		if e.UID != 0 {
+			if got := c.Bash(`touch /etc/cordon-test`); got.Facts.Sandbox.Denied {
+				t.Errorf("what the user could not do anyway is no denial: %s", got.Text)
+			}
+		}
+	})
+}
+
+func TestGitsIndexRefreshIsNoDenialButAFailedAddIs(t *testing.T) {
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		e.Sh(`git init -q . && echo a > f && git add f && git commit -qm x && touch -d 2001-01-01 f && echo b > g`)
+		if got := e.JSON(`git status`, "--mode", "read-only"); got.ExitCode != 0 || got.Sandbox.Denied {
+			t.Errorf("%+v", got)
+		}
+		if got := e.JSON(`git add g`, "--mode", "read-only"); !got.DeniedPath(e.W + "/.git/index.lock") {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestDenialsAreCapped(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		withSys(t, e)
+		got := e.JSON(`$SYS flood $O/ 2000; $SYS flood $O/ 5`)
+		if got.ExitCode != 0 || len(got.Sandbox.Denials) != sdk.MaxDenials || got.Sandbox.Denials[1].Path != e.O+"/1" {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestNestedUnderAnotherWitnessStderrIsTheEvidence(t *testing.T) {
+	harness.On(t, "landlock", func(t *testing.T, e *harness.Env) {
+		inner := e.Mkdir("inner")
+		got := e.Run(fmt.Sprintf(`%s/cordon run --json --workspace %s -- 'touch $W/x'`, e.Bin, inner))
+		if !strings.Contains(got.Stdout, `"evidence":"stderr"`) || !strings.Contains(got.Stdout, `"denied":true`) {
+			t.Errorf("%v", got)
+		}
+		e.WantMissing("x")
+	})
+}

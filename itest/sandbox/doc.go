@@ -1,0 +1,2 @@
+// Package sandbox tests what the backends and the witness enforce and report, from outside.
+package sandbox
