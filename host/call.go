@@ -25,6 +25,10 @@ type call struct {
 	asker sdk.Asker
 	// confines is true if the call's provider does.
 	confines bool
+	// streamed is true if output goes to the caller, and so is not in the result.
+	streamed bool
+	// release, if set, runs once the result is logged.
+	release func()
 	// record gathers what the log keeps of the result, besides its text.
 	record sessionlog.ToolResult
 }
@@ -50,6 +54,9 @@ func (s *Session) logged(ctx context.Context, event *sessionlog.ToolCall, asker 
 		// The call has happened, and an error now would invite running it again.
 		s.notify(err.Error())
 		result.Text = render.Lines(result.Text, "[this result could not be logged: "+err.Error()+"]")
+	}
+	if c.release != nil {
+		c.release()
 	}
 	return result
 }

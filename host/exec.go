@@ -31,8 +31,11 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 	if len(prog.Argv) == 0 {
 		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "there is no program to run; name one")
 	}
-	if s.rt.sandbox == nil {
+	if s.rt.deployment.Plugin(sdk.SeamSandbox) == nil {
 		return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, `exec confines through the sandbox seam, and no plugin provides it; use a profile with plugin "sandbox" "sandbox-local" {}`)
+	}
+	if s.rt.sandbox == nil {
+		return nil, errNotStarted(sdk.SeamSandbox)
 	}
 	cmd := Command{Argv: prog.Argv, Dir: prog.Dir}
 	result := s.logged(ctx, commandEvent("exec", cmd), nil, func(ctx context.Context, c *call) Result {
@@ -40,6 +43,7 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 		if err != nil {
 			return failure(err)
 		}
+		c.streamed = true
 		executor := confined.New(s.rt.sandbox, confined.Options{Witness: true})
 		defer func() { _ = executor.Close() }()
 		command := shellCommand(cmd, c.absolute(cmd.Dir), resolved)

@@ -97,6 +97,7 @@ func shellCommand(cmd Command, dir string, resolved policy.Resolved) sdk.Command
 // run captures each stream that has no writer.
 func (c *call) run(ctx context.Context, cmd sdk.Command, streams sdk.Streams, spills *capture.Spills) Result {
 	stdout, stderr := spills.Stream("stdout"), spills.Stream("stderr")
+	c.streamed = streams.Stdout != nil || streams.Stderr != nil
 	if streams.Stdout == nil {
 		streams.Stdout = stdout
 	}
@@ -122,7 +123,11 @@ func (c *call) ended(cmd sdk.Command, ended sdk.Outcome, stdout, stderr capture.
 	if report := ended.Sandbox; report != nil && report.Denied {
 		o.Markers, o.Retry = render.Denied(cmd.Policy, report.Denials), c.retry(cmd.Policy.Mode, report.Denials)
 	}
-	text := render.Lines(render.Output(stdout, stderr), o.Markers...)
+	text := "(output streamed to the caller)"
+	if !c.streamed {
+		text = render.Output(stdout, stderr)
+	}
+	text = render.Lines(text, o.Markers...)
 	if o.Retry != "" {
 		text = render.Lines(text, render.Hint(subjectCommand))
 	}

@@ -22,6 +22,8 @@ type Session struct {
 	jobs    jobs.Table
 	// spills are those of tool calls, and go when the session closes. Those of Run are the caller's to read afterwards.
 	spills, runSpills *capture.Spills
+	// changing is held by one write or edit at a time, until its result is logged, so that the next finds its version.
+	changing chan struct{}
 
 	// life ends when the session begins to close.
 	life  context.Context

@@ -137,7 +137,7 @@ func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker) (*Session, error
 	spills := func() *capture.Spills {
 		return capture.NewSpills(r.store.spillDir(), log.Header().ID, r.store.logs().Live)
 	}
-	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), noticed: map[string]bool{}}
+	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), changing: make(chan struct{}, 1), noticed: map[string]bool{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	if err := r.remember(s); err != nil {

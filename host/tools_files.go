@@ -68,6 +68,12 @@ func (c *call) change(ctx context.Context, args tools.Args, ch change) Result {
 	if err != nil {
 		return failure(err)
 	}
+	select {
+	case c.changing <- struct{}{}:
+		c.release = func() { <-c.changing }
+	case <-ctx.Done():
+		return failure(ctx.Err())
+	}
 
 	canonical, err := c.rt.fs.Locate(ctx, path, resolved.Policy)
 	if err == nil && shown != "" {

@@ -44,10 +44,24 @@ func (c *call) bash(ctx context.Context, args tools.Args) Result {
 func (c *call) startJob(ctx context.Context, cmd sdk.Command) Result {
 	// Named after its event, a job shares no ID with one from before a restart.
 	id := fmt.Sprintf("job-%d", c.state.Seq)
-	if _, err := c.jobs.Start(ctx, jobs.Spec{ID: id, Shell: c.rt.shell, Command: cmd, Spills: c.spills, Network: c.logNetwork}); err != nil {
+	job, err := c.jobs.Start(ctx, jobs.Spec{
+		ID: id, Shell: c.rt.shell, Command: cmd, Spills: c.spills, Network: c.logNetwork,
+		Settles: func(err error) bool { return c.runnerAtFault(ctx, cmd.Policy, err) },
+	})
+	if err != nil {
 		return failure(err)
 	}
-	return Result{Text: "Started background job " + id + ". Read it with job_output; stop it with job_kill.", JobID: id, JobStatus: string(jobs.Running)}
+	return Result{Text: "Started background job " + id + ". Read it with job_output; stop it with job_kill.", JobID: id, JobStatus: string(job.End().Status)}
+}
+
+// runnerAtFault tells a runner that could not be spawned from a sandbox that has
+// no runner for the policy. Both come with one code, so it asks the sandbox again.
+func (c *call) runnerAtFault(ctx context.Context, p sdk.Policy, err error) bool {
+	if !errors.Is(err, sdk.ErrSandboxUnavailable) || c.rt.sandbox == nil {
+		return false
+	}
+	_, err = c.rt.sandbox.Confine(ctx, []string{"true"}, p)
+	return err == nil
 }
 
 func (c *call) jobOutput(ctx context.Context, args tools.Args) Result {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/cordon/cordon/host"
@@ -34,6 +35,29 @@ func TestWhatASessionHasReadIsItsOwnAndLasts(t *testing.T) {
 	e.Write("f", "someone else's\n")
 	edit(a, "else", "x").fails(sdk.ErrFSStaleVersion)
 	e.WantFile("f", "someone else's\n")
+}
+
+func TestParallelEditsOfOneFileAllLand(t *testing.T) {
+	e := harness.New(t)
+	a := start(t, e)
+	a.call("write", args{"file_path": "f", "content": "a b c d e f"}).has()
+	var wg sync.WaitGroup
+	for _, word := range strings.Fields("a b c d e f") {
+		wg.Go(func() {
+			a.call("edit", args{"file_path": "f", "old_string": word, "new_string": strings.ToUpper(word)}).has()
+		})
+	}
+	wg.Wait()
+	e.WantFile("f", "A B C D E F")
+}
+
+func TestLargestWrite(t *testing.T) {
+	e := harness.New(t)
+	raw := `{"file_path": "f", "content": "` + strings.Repeat("x", sdk.MaxFileSize) + `"}`
+	result{start(t, e).Call(t.Context(), host.ToolCall{Name: "write", Arguments: []byte(raw)}), t}.has("Created")
+	if size := must(os.Stat(e.W + "/f")).Size(); size != sdk.MaxFileSize {
+		t.Errorf("%d bytes", size)
+	}
 }
 
 func TestFileDenials(t *testing.T) {

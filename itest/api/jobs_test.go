@@ -4,6 +4,7 @@ package api
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -95,9 +96,24 @@ func TestJobWhoseRunnerFails(t *testing.T) {
 		t.Error(facts)
 	}
 
+	// The same for a runner that cannot even be started.
+	e.WriteMode(runner, "#!/no/such/interpreter\n", 0o755)
+	a.await(a.background("touch x")).has("the sandbox runner itself failed")
+
 	// A grant of a confining mode still needs a working sandbox.
 	a.set(host.Switch{Mode: sdk.ReadOnly})
 	a.says(sdk.AllowedOnce)
 	a.call("bash", escalated(sdk.WorkspaceWrite, args{"command": "touch x"})).fails(sdk.ErrSandboxUnavailable)
+	e.WantMissing("x")
+}
+
+func TestJobIsRefusedWithoutARunner(t *testing.T) {
+	e := harness.NewOn(t, "bwrap", os.Getuid())
+	// A PATH with bash, and no bwrap.
+	must(0, os.Symlink(harness.Need(t, "bash"), e.Mkdir(e.O+"/bin")+"/bash"))
+	e.Setenv("PATH", e.O+"/bin")
+	a := start(t, e)
+	a.call("bash", args{"command": "> x", "run_in_background": true}).fails(sdk.ErrSandboxUnavailable, "bwrap")
+	a.call("job_list", nil).is("(no jobs)")
 	e.WantMissing("x")
 }

@@ -104,6 +104,8 @@ type Spec struct {
 	Command sdk.Command
 	Spills  *capture.Spills
 	Network func(sdk.NetworkDecision)
+	// Settles reports whether an error before the process exists is a failed job, rather than a refused call.
+	Settles func(error) bool
 }
 
 // Start returns once the process exists. A command that is refused before that
@@ -130,7 +132,7 @@ func (t *Table) Start(ctx context.Context, spec Spec) (*Job, error) {
 	select {
 	case <-started:
 	default:
-		if j.end.Err != nil {
+		if j.end.Err != nil && !spec.Settles(j.end.Err) {
 			t.remove(j)
 			return nil, j.end.Err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/cordon/cordon/sdk"
 )
@@ -140,12 +141,16 @@ func (*ToolResult) eventType() string      { return "tool/result" }
 func (*HookResult) eventType() string      { return "hook/result" }
 func (*NetworkDecision) eventType() string { return "network/decision" }
 
+// kinds holds a nil pointer of each payload's type, commonest first.
+var kinds = [...]Payload{
+	(*ToolCall)(nil), (*ToolResult)(nil), (*HookResult)(nil), (*NetworkDecision)(nil), (*PolicyContext)(nil),
+	(*ApprovalAsked)(nil), (*ApprovalDecided)(nil), (*ModeSet)(nil), (*ApprovalSet)(nil), (*PresetSelected)(nil),
+}
+
 func newPayload(eventType string) Payload {
-	for _, p := range []Payload{
-		&ToolCall{}, &ToolResult{}, &ModeSet{}, &ApprovalSet{}, &PresetSelected{},
-		&ApprovalAsked{}, &ApprovalDecided{}, &PolicyContext{}, &HookResult{}, &NetworkDecision{},
-	} {
-		if p.eventType() == eventType {
+	for _, kind := range kinds {
+		if kind.eventType() == eventType {
+			p, _ := reflect.TypeAssert[Payload](reflect.New(reflect.TypeOf(kind).Elem()))
 			return p
 		}
 	}

@@ -80,9 +80,6 @@ func encodeLine(v any) ([]byte, error) {
 	if err := enc.Encode(v); err != nil {
 		return nil, err
 	}
-	if b.Len() > maxLine {
-		return nil, errLineTooLong
-	}
 	return b.Bytes(), nil
 }
 
@@ -144,11 +141,16 @@ func encodeEvents(seq int64, now time.Time, payloads []Payload) ([]byte, error) 
 		if err != nil {
 			return nil, err
 		}
-		line, err := encodeLine(Event{Seq: seq + int64(i) + 1, Time: now, Type: p.eventType(), Data: data, More: i < len(payloads)-1})
-		if err != nil {
-			return nil, err
+		// The envelope is written directly: an encoder would scan the data, which may be a whole file, once more.
+		start := len(lines)
+		lines = fmt.Appendf(lines, `{"seq":%d,"time":%q,"type":%q,"data":`, seq+int64(i)+1, now.Format(time.RFC3339Nano), p.eventType())
+		lines = append(lines, bytes.TrimSpace(data)...)
+		if i < len(payloads)-1 {
+			lines = append(lines, `,"more":true`...)
 		}
-		lines = append(lines, line...)
+		if lines = append(lines, "}\n"...); len(lines)-start > maxLine {
+			return nil, errLineTooLong
+		}
 	}
 	return lines, nil
 }

@@ -66,6 +66,15 @@ func TestRefused(t *testing.T) {
 	}
 }
 
+func TestPastTheSizeLimits(t *testing.T) {
+	if err := (Args{Content: strings.Repeat("x", sdk.MaxFileSize+1)}).check(); !errors.Is(err, sdk.ErrFSTooLarge) {
+		t.Errorf("content: %v", err)
+	}
+	if _, err := definitions[0].Parse(make([]byte, MaxArguments+1)); !strings.Contains(fmt.Sprint(err), "the limit is 129 MiB") {
+		t.Errorf("arguments: %v", err)
+	}
+}
+
 func TestDefaultsAndCaps(t *testing.T) {
 	huge, err := parse(Bash, `{"command":"ls","timeout_ms":1e300}`)
 	if err != nil || huge.Timeout() != 600*time.Second || (Args{}).Timeout() != 120*time.Second {
