@@ -35,12 +35,15 @@ type child struct {
 	lifeline  *net.UnixConn
 	tokens    atomic.Uint64
 	connected atomic.Bool
+	ending    atomic.Bool
 
 	mu      sync.Mutex
 	process *os.Process
 	// killed is true once the host has given up on the process, and reason may say why.
-	killed, closing bool
-	reason          string
+	killed bool
+	reason string
+	// dismissal says why the host cut the lifeline.
+	dismissal string
 
 	// done is closed once state is set and the log has been read.
 	done  chan struct{}
@@ -141,6 +144,7 @@ func (c *child) reap(cmd *exec.Cmd, stdout, stderr *os.File) {
 	}()
 	_ = cmd.Wait()
 	c.state = cmd.ProcessState
+	c.ending.Store(true)
 	// A wrapper script's own children end when they see this.
 	_ = c.lifeline.Close()
 	deadline := time.Now().Add(drainLimit)
@@ -156,6 +160,7 @@ func (c *child) reap(cmd *exec.Cmd, stdout, stderr *os.File) {
 
 // kill gives up on the process. The first reason is the one that is reported.
 func (c *child) kill(reason string) {
+	c.ending.Store(true)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.killed {
@@ -173,16 +178,18 @@ func (c *child) kill(reason string) {
 }
 
 // end cuts the lifeline, and kills a process that is still there after limit.
-func (c *child) end(limit time.Duration) {
+func (c *child) end(why string, limit time.Duration) {
 	c.mu.Lock()
-	c.closing = !c.killed
+	if !c.ending.Swap(true) {
+		c.dismissal = why
+	}
 	c.mu.Unlock()
 	if c.process == nil {
 		return
 	}
 	_ = c.lifeline.Close()
 	resume(c.process)
-	defer patience.AfterFunc(limit, func() { c.kill("") })()
+	defer patience.AfterFunc(limit, func() { c.kill(why + ", and had to be killed") })()
 	<-c.done
 }
 
@@ -202,13 +209,10 @@ func (c *child) fate() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.connected.Load() && strings.HasPrefix(reason, wire.LostConnection):
-		// Being killed by someone else looks just the same from here.
-		return "died (" + c.state.String() + ")"
 	case reason != "":
 		return reason
-	case c.closing && c.connected.Load() && c.state.Success():
-		return "was shut down"
+	case c.dismissal != "" && c.state.Success():
+		return c.dismissal
 	case c.state.Exited():
 		return "exited with status " + strconv.Itoa(c.state.ExitCode())
 	}

@@ -84,6 +84,10 @@ func (scriptedShell) Run(ctx context.Context, cmd sdk.Command, s sdk.Streams) (s
 		go func() { _, _ = s.Stdin.Read(make([]byte, 1)) }()
 		<-ctx.Done()
 		return sdk.Outcome{Signal: "SIGTERM"}, nil
+	case "tidy":
+		<-ctx.Done()
+		time.Sleep(200 * time.Millisecond)
+		return sdk.Outcome{}, os.WriteFile(cmd.Dir+"/tidied", nil, 0o600)
 	case "deaf":
 		time.Sleep(time.Hour)
 	case "log":

@@ -149,14 +149,17 @@ func (connector) GRPCServer(*goplugin.GRPCBroker, *grpc.Server) error { return n
 func (c connector) GRPCClient(_ context.Context, broker *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
 	p := c.process
 	p.broker = broker
-	p.client = &wire.Client{Conn: conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Abandon: p.abandon, CallLimit: callLimit}
+	p.client = &wire.Client{Conn: conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Hung: p.child.kill, Lost: p.lost, CallLimit: callLimit}
 	return p, nil
 }
 
-// abandon waits for the process to be gone, so that whoever sees the error also sees Done.
-func (p *Process) abandon(why string) error {
-	p.child.kill(why)
-	<-p.child.done
+// lost waits for the process to be gone, so that whoever sees the error also sees Done. It does
+// not kill at once: a plugin drops its connection first when it ends, and then stops its commands.
+func (p *Process) lost(why string) error {
+	if !p.child.connected.Load() {
+		p.child.kill(why)
+	}
+	p.child.end(why, closeLimit)
 	return p.Err()
 }
 
@@ -170,8 +173,12 @@ func (p *Process) watch() {
 			return
 		case <-ticker.C:
 		}
-		stop := patience.AfterFunc(pingLimit, func() { p.child.kill(fmt.Sprintf("hung: it answered nothing for %v", pingLimit)) })
-		// Any answer shows life, and the client itself abandons a lost connection.
+		stop := patience.AfterFunc(pingLimit, func() {
+			if p.Alive() {
+				p.child.kill(fmt.Sprintf("hung: it answered nothing for %v", pingLimit))
+			}
+		})
+		// Any answer shows life, and the client itself deals with a lost connection.
 		_ = p.client.Ping(context.Background())
 		stop()
 	}
@@ -226,6 +233,9 @@ func (p *Process) Presets() sdk.Presets { return p.client.Presets() }
 // PID returns the id of the process.
 func (p *Process) PID() int { return p.child.process.Pid }
 
+// Alive is false from the moment that the process is known to be ending, which is before Done.
+func (p *Process) Alive() bool { return !p.child.ending.Load() }
+
 // Done is closed when the process has ended. Close must still be called.
 func (p *Process) Done() <-chan struct{} { return p.child.done }
 
@@ -247,7 +257,7 @@ func (p *Process) Close() {
 		if p.configured.Load() {
 			limit = closeLimit
 		}
-		p.child.end(limit)
+		p.child.end("was shut down", limit)
 		if server := p.sandboxServer.Load(); server != nil {
 			server.Stop()
 		}

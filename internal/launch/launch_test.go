@@ -122,3 +122,13 @@ func TestAnyTempFolder(t *testing.T) {
 		}
 	}
 }
+
+func TestCloseLetsCommandsBeStopped(t *testing.T) {
+	p, cmd := configured(t, "shell"), script("tidy")
+	cmd.Dir = t.TempDir()
+	_, err := p.Shell().Run(t.Context(), cmd, sdk.Streams{Started: func(*sdk.Report) { go p.Close() }})
+	wantError(t, err, sdk.ErrPluginFailed, "was shut down")
+	if _, err := os.Stat(cmd.Dir + "/tidied"); err != nil {
+		t.Errorf("the plugin was killed while it stopped its command: %v", err)
+	}
+}

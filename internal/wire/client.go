@@ -21,17 +21,17 @@ type Client struct {
 	Conn grpc.ClientConnInterface
 	// Peer names the other end in errors, such as `the plugin "bash-sandbox"`.
 	Peer string
-	// Abandon ends a peer that hung or whose connection is lost, and returns the error for its calls.
-	Abandon func(why string) error
+	// Hung ends a peer that is stuck, and Lost one whose connection has failed, and
+	// returns the error for its calls. Both get a clause that follows the peer's name.
+	Hung func(why string)
+	Lost func(why string) error
 	// CallLimit is how long a call that waits for no command and no person may take. Zero means no limit.
+	// Hung is needed only with a limit, or to run commands.
 	CallLimit time.Duration
 	// Pass, if not nil, hands the peer the descriptor behind w and returns its
 	// token, or zero if w has to be streamed.
 	Pass func(w io.Writer) uint64
 }
-
-// LostConnection begins the reason that Abandon is given when the transport has failed.
-const LostConnection = "lost its connection"
 
 type response interface{ GetError() *pb.Error }
 
@@ -39,7 +39,7 @@ type response interface{ GetError() *pb.Error }
 func call[Req any, Resp response](ctx context.Context, c *Client, method func(context.Context, Req, ...grpc.CallOption) (Resp, error), req Req) (Resp, error) {
 	if c.CallLimit > 0 {
 		defer patience.AfterFunc(c.CallLimit, func() {
-			_ = c.Abandon(fmt.Sprintf("hung: it left a call unanswered for %v", c.CallLimit))
+			c.Hung(fmt.Sprintf("hung: it left a call unanswered for %v", c.CallLimit))
 		})()
 	}
 	resp, err := method(ctx, req)
@@ -61,7 +61,7 @@ func (c *Client) failure(ctx context.Context, err error) error {
 	case ctx.Err() != nil, limited && !time.Now().Before(deadline):
 		return c.cancelled()
 	case st.Code() == codes.Unavailable, st.Code() == codes.Canceled:
-		return c.Abandon(LostConnection + ": " + sdk.Visible(st.Message()))
+		return c.Lost("lost its connection: " + sdk.Visible(st.Message()))
 	case st.Code() == codes.ResourceExhausted:
 		return sdk.Errorf(sdk.ErrInvalidArgs, "a message to or from %s is over the limit of %d MiB; ask for less at a time", c.Peer, maxMessage>>20)
 	}

@@ -103,8 +103,8 @@ func (r *remoteRun) insist(running context.Context) {
 			return
 		case <-expired:
 		}
-		if before%2 == 0 && r.writes.Load() == before && !(r.direct && backedUp(r.streams)) {
-			_ = r.client.Abandon("hung: it did not end a command that was stopped or had timed out")
+		if slowReader := before%2 == 1 || r.writes.Load() != before || r.direct && backedUp(r.streams); !slowReader {
+			r.client.Hung("hung: it did not end a command that was stopped or had timed out")
 			return
 		}
 	}

@@ -120,7 +120,7 @@ func (s *service[T]) configure(ctx context.Context, setup sdk.Setup, brokerID ui
 		if err != nil {
 			return fmt.Errorf("reaching the sandbox through the host: %w", err)
 		}
-		setup.Sandbox = (&wire.Client{Conn: conn, Peer: "the host's sandbox", Abandon: s.strand}).Sandbox()
+		setup.Sandbox = (&wire.Client{Conn: conn, Peer: "the host's sandbox", Lost: s.strand}).Sandbox()
 		connected = func() error { return awaitReady(ctx, conn) }
 	}
 	impl, err := s.plugin.Configure(ctx, setup)

@@ -66,7 +66,7 @@ func (s *slot) live(ctx context.Context) (*launch.Process, error) {
 			return nil, sdk.Errorf(sdk.ErrPluginFailed, "the plugin %q has been shut down; nothing ran", s.plugin.Name)
 		case refusal != nil:
 			return nil, refusal
-		case process != nil && process.Err() == nil:
+		case process != nil && process.Alive():
 			return process, nil
 		}
 		select {
