@@ -190,6 +190,7 @@ func TestWaysOfSavingTheFile(t *testing.T) {
 	for name, text := range map[string]string{
 		"BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": utf16,
 		"no final newline": strings.TrimSpace(clean), "Latin-1 comment": "# caf\xe9\n" + clean,
+		"CR":                strings.ReplaceAll("# a comment\n"+clean, "\n", "\r"),
 		"exactly the limit": clean + strings.Repeat(" ", maxSize-len(clean)),
 	} {
 		if d := m.mustLoad(text, ""); d.Policy.Hide[0] != "caf\u00e9" || d.Hooks[0].Command != "echo a\n" {

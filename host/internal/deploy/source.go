@@ -1,13 +1,13 @@
 package deploy
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/hashicorp/hcl/v2"
@@ -105,8 +105,10 @@ func readSource(path, fix string) (*source, error) {
 	if err != nil {
 		return fail(err)
 	}
-	// HCL accepts CRLF, but would keep the CR inside a here-document, and so inside a hook's command.
-	return &source{path: abs, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), eval: newEvalContext()}, nil
+	// HCL would keep a CR inside a here-document, and so inside a hook's command. It would also
+	// run a comment on past a lone CR, and silently drop what an editor shows as the next line.
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	return &source{path: abs, text: []byte(lines), eval: newEvalContext()}, nil
 }
 
 func defaultPluginDirs() []string {
