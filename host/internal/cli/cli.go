@@ -48,27 +48,37 @@ func newRoot() *cobra.Command {
 	flags.Var(&g.logLevel, "log-level", "how much Cordon and its plugins log to stderr: trace, debug, info, warn, error or off")
 	_ = root.MarkPersistentFlagFilename("config", "hcl")
 	completeFlag(root, "log-level", logLevels...)
+	root.InitDefaultCompletionCmd()
+	refuseUnknown(root)
 	return root
 }
 
-// group is a command that only holds others. Left to itself, cobra answers a
-// misspelt subcommand with help and exit status 0.
+// group is a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return usagef("unknown command %q; did you mean %q?", args[0], near[0])
-			}
-			return usagef("unknown command %q", args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: name, Short: short}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// refuseUnknown fails a misspelt subcommand, which cobra would answer with help and exit status 0.
+func refuseUnknown(cmd *cobra.Command) {
+	if !cmd.HasSubCommands() {
+		return
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return usagef("unknown command %q; did you mean %q?", args[0], near[0])
+		}
+		return usagef("unknown command %q", args[0])
+	}
+	for _, sub := range cmd.Commands() {
+		refuseUnknown(sub)
+	}
 }
 
 func (g *globals) logger() hclog.Logger {
