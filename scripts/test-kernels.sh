@@ -50,9 +50,10 @@ CGO_ENABLED=0 go test -c -tags kernels -o "$root/init" ./itest/kernels
 chmod -R a+rX "$root"
 (cd "$root" && find . | cpio -o -H newc -R 0:0 --quiet) >"$work/initramfs"
 
-# boot TESTS KERNEL-ARGUMENTS
+# boot TESTS KERNEL-ARGUMENTS. The guest's clock counts instructions, so that a
+# slow or busy host cannot make a plugin miss its deadline.
 boot() {
-  timeout 600 qemu-system-x86_64 -accel tcg -m 1024 -nic none -display none -monitor none -no-reboot \
+  timeout 600 qemu-system-x86_64 -accel tcg -icount shift=0 -m 1024 -nic none -display none -monitor none -no-reboot \
     -serial "file:$work/$1.log" -kernel "$kernel" -initrd "$work/initramfs" \
     -append "console=ttyS0 quiet panic=-1 $2 -- -test.v -test.run=^$1" </dev/null
 }
