@@ -43,6 +43,7 @@ borrow() {
 for program in bash cat chmod mkdir mv setsid sleep touch true; do
   borrow $program bin
 done
+ln -s bash "$root/bin/sh"
 # Off the guest's PATH until a test asks for it.
 borrow bwrap opt/bwrap
 cp bin/{cordon,sandbox-local,bash-sandbox,*-run} "$root/cordon/"
