@@ -1,0 +1,2 @@
+// Package faults tests what happens when plugins, the host or the disk fail.
+package faults
