@@ -2,15 +2,15 @@
 # with the ID in their environment, the rest of their sessions, and all their
 # descendants. Supervisors are spared, to report. It fails if it found none.
 sweep() {
-	local dir pid stat pair grown victims=()
-	local -A parent=() session=() member=() spared=() sessions=()
+	local dir pid stat pair grown
+	local -A parent=() group=() session=() member=() spared=() sessions=() victims=()
 	for dir in /proc/[0-9]*; do
 		pid=${dir#/proc/} stat=()
 		read -r -d '' stat <"$dir/stat"
 		# No here-string: older bash needs a writable /tmp for one. These fields hold no pattern.
 		stat=(${stat##*) })
 		[[ ${stat[0]-Z} == Z ]] && continue
-		parent[$pid]=${stat[1]} session[$pid]=${stat[3]}
+		parent[$pid]=${stat[1]} group[$pid]=${stat[2]} session[$pid]=${stat[3]}
 		while IFS= read -r -d '' pair; do
 			case $pair in
 			CORDON_CALL=$2) member[$pid]=1 sessions[${stat[3]}]=1 ;;
@@ -29,10 +29,17 @@ sweep() {
 			fi
 		done
 	done
+	# A group gets its signal at once, so that no script outruns it on seeing its child die.
 	for pid in "${!member[@]}"; do
-		[[ ${spared[$pid]} ]] || victims+=("$pid")
+		if [[ ${spared[$pid]} ]]; then
+			continue
+		elif [[ ${member[${group[$pid]}]} && ! ${spared[${group[$pid]}]} ]]; then
+			victims[-${group[$pid]}]=1
+		else
+			victims[$pid]=1
+		fi
 	done
-	((${#victims[@]})) && kill -s "$1" "${victims[@]}"
+	((${#victims[@]})) && kill -s "$1" -- "${!victims[@]}"
 } 2>/dev/null
 
 # purge PATTERN kills them, and what they fork meanwhile.

@@ -186,9 +186,9 @@ func want[V comparable](what string, got, expected V) error {
 func wantCode(what string, err error, code sdk.Code) error {
 	switch {
 	case err == nil:
-		return fmt.Errorf("%s succeeded, want %s", what, code)
+		return fmt.Errorf("%s succeeded, want %s", what, string(code))
 	case !errors.Is(err, code):
-		return fmt.Errorf("%s failed with %s (%w), want %s", what, sdk.CodeOf(err), err, code)
+		return fmt.Errorf("%s failed with %s (%w), want %s", what, string(sdk.CodeOf(err)), err, string(code))
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,9 +18,12 @@ import (
 // canary is a variable of the plugin's own, which no command may see.
 const canary = "CORDON_CONFORMANCE_CANARY"
 
-// heartbeat has a child append to a file until it is killed, the file's folder goes, or a minute passes.
-const heartbeat = `while ((SECONDS < 60)) && echo x >>beat; do sleep 0.05; done &
-until [ -s beat ]; do sleep 0.01; done; echo beating; wait; wait`
+// heartbeat is a script that lasts some seconds, with a child that appends to a
+// file until it is killed, the file's folder goes, or a minute passes.
+func heartbeat(seconds int) string {
+	return fmt.Sprintf(`while ((SECONDS < 60)) && echo x >>beat; do sleep 0.05; done &
+until [ -s beat ]; do sleep 0.01; done; echo beating; while ((SECONDS < %d)); do sleep 0.05; done`, seconds)
+}
 
 type shell struct {
 	executor
@@ -135,7 +137,7 @@ func (s shell) concurrent(ctx context.Context, l lab) error {
 }
 
 func (s shell) timeout(ctx context.Context, l lab) error {
-	cmd := l.command(strings.Replace(heartbeat, "wait; wait", "sleep 8", 1), l.writable())
+	cmd := l.command(heartbeat(8), l.writable())
 	cmd.Timeout = time.Second
 	r, err := s.run(ctx, cmd, nil)
 	return first(err, want("timed out", r.TimedOut, true), stopped(l))
@@ -143,7 +145,7 @@ func (s shell) timeout(ctx context.Context, l lab) error {
 
 // cancel also proves that output is streamed: it cancels on seeing some.
 func (s shell) cancel(ctx context.Context, l lab) error {
-	outcome, err := s.cancelOnOutput(ctx, l, `trap 'echo x >cleaned; exit 1' TERM; `+heartbeat)
+	outcome, err := s.cancelOnOutput(ctx, l, `trap 'echo x >cleaned; exit 1' TERM; `+heartbeat(60))
 	if err == nil && holds(l.in("cleaned"), "x\n") != nil {
 		err = errors.New("the command was not given TERM and time to clean up")
 	}
@@ -151,7 +153,7 @@ func (s shell) cancel(ctx context.Context, l lab) error {
 }
 
 func (s shell) ignoredTerm(ctx context.Context, l lab) error {
-	_, err := s.cancelOnOutput(ctx, l, `trap '' TERM; `+heartbeat)
+	_, err := s.cancelOnOutput(ctx, l, `trap '' TERM; `+heartbeat(60))
 	return first(err, stopped(l))
 }
 
