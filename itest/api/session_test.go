@@ -177,3 +177,12 @@ func TestGC(t *testing.T) {
 		t.Errorf("sessions: %+v", sessions)
 	}
 }
+
+func TestLogsCanBeHidden(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		e.Policy(fmt.Sprintf("hide = [%q]", e.State+"/sessions"))
+		a := join(t, open(t, e), host.SessionOptions{ID: "s"})
+		a.bash(`cat "$CORDON_STATE_DIR/sessions/s.jsonl"`).has("[exit code: 1]").lacks("cordon-session")
+		a.bash("tail -n 1 " + a.bash("seq 100000").Outcome.Stdout.SpillPath).is("100000\n")
+	})
+}

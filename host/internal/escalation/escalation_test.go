@@ -12,18 +12,17 @@ import (
 
 func TestCheck(t *testing.T) {
 	const danger, write = sdk.DangerFullAccess, sdk.WorkspaceWrite
-	type change = func(*Situation)
 	var (
-		usual      change = func(*Situation) {}
-		unconfined change = func(s *Situation) { s.Confines = false }
-		widest     change = func(s *Situation) { s.Mode = danger }
-		noPlugin   change = func(s *Situation) { s.Composed, s.Policy = false, "" }
-		noSession  change = func(s *Situation) { s.Reachable = false }
-		never      change = func(s *Situation) { s.Policy = sdk.ApprovalNever }
-		redundant  change = func(s *Situation) { s.RunRedundant = true }
+		usual      = func(*Situation) {}
+		unconfined = func(s *Situation) { s.Confines = false }
+		widest     = func(s *Situation) { s.Mode = danger }
+		noPlugin   = func(s *Situation) { s.Composed, s.Policy = false, "" }
+		noSession  = func(s *Situation) { s.Reachable = false }
+		never      = func(s *Situation) { s.Policy = sdk.ApprovalNever }
+		redundant  = func(s *Situation) { s.RunRedundant = true }
 	)
 	for i, c := range []struct {
-		change change
+		change func(*Situation)
 		pair   Pair
 		code   sdk.Code
 		says   string
