@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/cordon/cordon/itest/harness"
+	"github.com/cordon/cordon/sdk"
 )
 
 const question = "[y/N]"
@@ -146,6 +147,16 @@ func TestOnlyOneRetryIsOffered(t *testing.T) {
 	if screen := term.text(); strings.Count(screen, question) != 1 || strings.Contains(screen, "\x1b[2J") {
 		t.Error("want one question, with the command's control characters made visible")
 	}
+}
+
+func TestARetryThatWaitsElsewhereSaysSo(t *testing.T) {
+	e := harness.New(t)
+	e.Configure(sdk.SeamApproval, `answerers = ["inbox"]`)
+	term := onTerminal(t, e, e.Command("run", "--", `touch "$O/x"`))
+	term.await("cordon approvals")
+	term.press("\x03")
+	term.wantStatus(130)
+	e.WantMissing(e.O + "/x")
 }
 
 func TestNoRetryIsOffered(t *testing.T) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -49,9 +48,10 @@ func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
 	surviveBrokenPipe()
 	seams := []sdk.Seam{sdk.SeamShell}
 	f.session.Ephemeral = f.session.ID == ""
+	var offer *retryOffer
 	if !f.json && canPrompt() {
-		seams = append(seams, sdk.SeamApproval)
-		f.session.Approve = askOnTerminal
+		offer = &retryOffer{}
+		seams, f.session.Approve = append(seams, sdk.SeamApproval), offer.ask
 	}
 	return g.withSession(ctx, seams, f.session, func(session *host.Session) error {
 		command := host.Command{Argv: args, Dir: workdirIn(session.Root()), Timeout: time.Duration(f.timeout)}
@@ -61,9 +61,9 @@ func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
 		if !f.json {
 			command.Stdout, command.Stderr = os.Stdout, os.Stderr
 		}
-		outcome, err := attempt(ctx, session, command, f)
-		if err == nil && f.session.Approve != nil && outcome.Retry != "" && ctx.Err() == nil && canPrompt() {
-			outcome, err = retry(ctx, session, command, f, outcome)
+		outcome, err := attempt(ctx, session, command, f.json)
+		if err == nil && offer != nil && outcome.Retry != "" && ctx.Err() == nil && canPrompt() {
+			outcome, err = offer.make(ctx, session, command, outcome)
 		}
 		if err != nil {
 			return err
@@ -77,7 +77,7 @@ func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
 }
 
 // attempt runs the command once, and says what the sandbox did.
-func attempt(ctx context.Context, session *host.Session, command host.Command, f runFlags) (*host.Outcome, error) {
+func attempt(ctx context.Context, session *host.Session, command host.Command, asJSON bool) (*host.Outcome, error) {
 	stdin, release, err := lendStdin()
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func attempt(ctx context.Context, session *host.Session, command host.Command, f
 	if err != nil {
 		return nil, err
 	}
-	if f.json {
+	if asJSON {
 		return outcome, printJSON(host.Result{Outcome: outcome}.Facts())
 	}
 	printMarkers(outcome)
@@ -97,17 +97,6 @@ func attempt(ctx context.Context, session *host.Session, command host.Command, f
 		notef("timed out after %s", command.Timeout)
 	}
 	return outcome, nil
-}
-
-// retry offers the one wider run. If it is not granted, the first outcome stands.
-func retry(ctx context.Context, session *host.Session, command host.Command, f runFlags, denied *host.Outcome) (*host.Outcome, error) {
-	command.Escalate, command.Justification = denied.Retry, "the sandbox denied this command; a retry runs all of it again"
-	outcome, err := attempt(ctx, session, command, f)
-	if errors.Is(err, sdk.ErrApprovalRejected) || errors.Is(err, sdk.ErrApprovalCancelled) || errors.Is(err, sdk.ErrApprovalUnavailable) {
-		notef("not retried (%s)", sdk.CodeOf(err))
-		return denied, nil
-	}
-	return outcome, err
 }
 
 func printMarkers(outcome *host.Outcome) {
