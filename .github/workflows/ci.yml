@@ -23,6 +23,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+      # The TypeScript MCP SDK needs a newer Node than Debian's.
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
       - run: git config --system --add safe.directory '*'
       - run: bash .ci/run
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -110,7 +111,7 @@ func dependOnSources(root string) error {
 		switch {
 		case err != nil:
 			return err
-		case d.Name() == ".git" && d.IsDir(), d.Name() == "node_modules":
+		case d.IsDir() && slices.Contains([]string{".git", ".cache", "node_modules"}, d.Name()):
 			return fs.SkipDir
 		case strings.HasSuffix(path, ".go"), strings.HasSuffix(path, ".hcl"):
 			_, err = os.Lstat(path)
