@@ -2,6 +2,7 @@ package reaper
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -41,6 +42,8 @@ func Start() (*Reaper, error) {
 
 	// A process group of its own keeps the terminal's signals, and a kill of the owner's group, away from it.
 	const none = ^uintptr(0)
+	family.Lock()
+	defer family.Unlock()
 	pid, err := syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
 		Dir:   "/",
 		Env:   []string{"GOMAXPROCS=2"},
@@ -51,6 +54,7 @@ func Start() (*Reaper, error) {
 		closeAll(pair[0], control[1])
 		return nil, fmt.Errorf("cannot start a reaper from /proc/self/exe: %w", err)
 	}
+	family.reapers[pid] = true
 	return &Reaper{pid: pid, requests: socket{fd: pair[0]}, control: os.NewFile(uintptr(control[1]), "control")}, nil
 }
 
@@ -131,8 +135,10 @@ func (r *Reaper) lost(cause error) error {
 func (r *Reaper) Wait() (proc.Exit, error) {
 	status, err := r.await()
 	if err != nil {
-		// The command died with its reaper. Its group is all that can still be found.
+		// The command died with its reaper. Without Adopt, its group is all that can still be found.
 		_ = unix.Kill(-r.leader, unix.SIGKILL)
+		r.awaitExit(unix.WNOWAIT)
+		clearOrphans(true)
 		return proc.Exit{}, err
 	}
 	return proc.ExitOf(syscall.WaitStatus(status)), nil
@@ -166,11 +172,20 @@ func (r *Reaper) Usable() bool {
 func (r *Reaper) Close() {
 	_ = r.control.Close()
 	closeAll(r.requests.fd)
+	r.awaitExit(unix.WNOWAIT)
+	family.Lock()
+	r.awaitExit(0)
+	delete(family.reapers, r.pid)
+	family.Unlock()
+	if r.spent.Load() {
+		clearOrphans(false)
+	}
+}
+
+func (r *Reaper) awaitExit(options int) {
 	_ = unix.Kill(r.pid, unix.SIGKILL)
-	for {
-		if _, err := unix.Wait4(r.pid, nil, 0, nil); err != unix.EINTR { //nolint:errorlint // a bare errno
-			return
-		}
+	for errors.Is(unix.Waitid(unix.P_PID, r.pid, nil, unix.WEXITED|options, nil), unix.EINTR) {
+		continue
 	}
 }
 

@@ -106,15 +106,19 @@ func sweep() {
 
 // descendants lists the reaper's, parents first.
 func descendants() []int {
-	children := childrenOf
-	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
-		children = scanParents()
-	}
+	children := childLister()
 	found := children(os.Getpid())
 	for i := 0; i < len(found); i++ {
 		found = append(found, children(found[i])...)
 	}
 	return found
+}
+
+func childLister() func(pid int) []int {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		return scanParents()
+	}
+	return childrenOf
 }
 
 func childrenOf(pid int) (children []int) {

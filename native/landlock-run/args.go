@@ -5,11 +5,13 @@ import (
 	"strconv"
 )
 
-const usage = "usage: landlock-run [--ro PATH]... [--rw PATH]... [--exact] [--stdio] -- ARGV..., or landlock-run --probe"
+const usage = "usage: landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] -- ARGV..., or landlock-run --probe"
 
 type grant struct {
 	path  string
 	write bool
+	// optional grants are left out if they cannot be opened, which only narrows the sandbox.
+	optional bool
 }
 
 type options struct {
@@ -32,11 +34,11 @@ func parse(args []string) (options, error) {
 				return options{}, errors.New("no command after --; " + usage)
 			}
 			return o, nil
-		case "--ro", "--rw":
+		case "--ro", "--rw", "--ro-try":
 			if i++; i == len(args) || args[i] == "" {
 				return options{}, errors.New(flag + " needs a path; " + usage)
 			}
-			o.grants = append(o.grants, grant{path: args[i], write: flag == "--rw"})
+			o.grants = append(o.grants, grant{path: args[i], write: flag == "--rw", optional: flag == "--ro-try"})
 		case "--exact":
 			o.exact = true
 		case "--stdio":

@@ -1,13 +1,15 @@
 // Command landlock-run restricts itself with Landlock and becomes another program.
 //
-//	landlock-run [--ro PATH]... [--rw PATH]... [--exact] [--stdio] -- ARGV...
+//	landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] -- ARGV...
 //	landlock-run --probe
 //
-// Nothing can be read, run or written except under the grants. --exact refuses
-// a grant that has a symbolic link in it. --stdio lets the program reopen the
-// files behind its own output. The program keeps no capability beyond ordinary
-// file access, cannot make device nodes, and from ABI 6 cannot signal a process
-// outside. Landlock does not govern modes, owners, times or attributes.
+// Nothing can be read, run or written except under the grants. --ro-try is --ro
+// for a path that may be gone. --exact refuses a grant that has a symbolic link in
+// it. --stdio lets the program reopen the files behind its own output.
+//
+// The program keeps no capability beyond ordinary file access, cannot make device
+// nodes, and from ABI 6 cannot signal a process outside. Landlock does not govern
+// modes, owners, times or attributes.
 //
 // Every failure prints one "landlock-run: " line and exits 125 without running
 // the program. Below ABI 5 a notice is printed first, and the program runs.

@@ -53,7 +53,7 @@ func restrict(abi int, o options) error {
 		if g.write {
 			rights = writeRights
 		}
-		if err := rules.Grant(g.path, rights, o.exact); err != nil {
+		if err := rules.Grant(g.path, rights, o.exact); err != nil && !g.optional {
 			return failure("cannot grant "+strconv.Quote(g.path), err)
 		}
 	}

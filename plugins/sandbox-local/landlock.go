@@ -68,7 +68,12 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 		}},
 	}
 	for _, path := range readable {
-		c.Argv = append(c.Argv, "--ro", path)
+		// A hidden path's siblings are other programs' to remove at any time.
+		flag := "--ro-try"
+		if path == "/" {
+			flag = "--ro"
+		}
+		c.Argv = append(c.Argv, flag, path)
 	}
 	for _, path := range writable {
 		c.Argv = append(c.Argv, "--rw", path)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon/cordon/internal/confined"
 	"github.com/cordon/cordon/internal/lookup"
+	"github.com/cordon/cordon/internal/reaper"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -32,6 +33,7 @@ func start(setup sdk.Setup, witness, confines bool) (sdk.Shell, error) {
 		return nil, &sdk.ConfigError{Message: err.Error() + "; commands are run by bash, so put it on PATH"}
 	}
 	setup.Protect(program)
+	reaper.Adopt()
 	options := confined.Options{Bash: program, Witness: witness, Unwitnessed: func(reason error) {
 		hclog.Default().Info("the witness cannot be installed, so denials are guessed from stderr", "reason", reason)
 	}}

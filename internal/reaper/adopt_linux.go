@@ -1,0 +1,42 @@
+package reaper
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// family is this process's children. Being a subreaper is a property of a whole process, so this is one too.
+var family = struct {
+	sync.Mutex
+	adopting bool
+	reapers  map[int]bool
+}{reapers: map[int]bool{}}
+
+// Adopt makes this process clear up after a reaper that is killed. Only a
+// process that starts no children but reapers may call it: any other is taken for an orphan.
+func Adopt() {
+	family.Lock()
+	defer family.Unlock()
+	family.adopting = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil
+}
+
+// clearOrphans reaps adopted processes that have ended. With kill it ends them all first, and all that they leave.
+func clearOrphans(kill bool) {
+	family.Lock()
+	defer family.Unlock()
+	for again := family.adopting; again; {
+		again = false
+		for _, pid := range childLister()(os.Getpid()) {
+			if family.reapers[pid] {
+				continue
+			}
+			options := unix.WNOHANG
+			if kill && unix.Kill(pid, unix.SIGKILL) == nil {
+				options, again = 0, true
+			}
+			_, _ = unix.Wait4(pid, nil, options|unix.WALL, nil)
+		}
+	}
+}
