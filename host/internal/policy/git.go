@@ -94,12 +94,15 @@ func (g *gitSurvey) gitDir(path, checkout string) {
 	g.protect(child(dir, "commondir"))
 	g.config(child(dir, "config.worktree"), dir, checkout)
 	g.modules(child(dir, "modules"))
-	if common := gitLine(g.read(child(dir, "commondir"))); common != "" {
+	common := gitLine(g.read(child(dir, "commondir")))
+	if common != "" {
 		g.gitDir(from(dir, common), checkout)
 	}
-	if filepath.Base(filepath.Dir(dir)) == "worktrees" && g.lstat(child(dir, "config")).kind == sdk.KindMissing {
+	if filepath.Base(filepath.Dir(dir)) == "worktrees" {
 		g.protect(child(dir, "gitdir"))
-		return
+		if common != "" {
+			return // git takes hooks and config from the common folder alone
+		}
 	}
 	g.hooks(child(dir, "hooks"))
 	g.config(child(dir, "config"), dir, checkout)

@@ -1,0 +1,106 @@
+package files
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+func edit(content, from, to string, all bool) (string, error) {
+	out, _, err := Edit("/f", []byte(content), sdk.EditRequest{Old: from, New: to, All: all, Observed: VersionOf([]byte(content))})
+	return string(out), err
+}
+
+func TestEdit(t *testing.T) {
+	for name, c := range map[string]struct {
+		content, from, to string
+		all               bool
+		want              string
+		err               error
+	}{
+		"no final newline":        {content: "a\nb", from: "b", to: "c", want: "a\nc"},
+		"a mark":                  {content: bom + "é\n", from: "é", to: "ü", want: bom + "ü\n"},
+		"a mark that was copied":  {content: bom + "a", from: bom + "a", to: "b", want: bom + "b"},
+		"LF matches CRLF":         {content: "a\r\nb\r\nc\r\n", from: "a\nb", to: "x\ny\nz", want: "x\r\ny\r\nz\r\nc\r\n"},
+		"CRLF matches LF":         {content: "a\nb\n", from: "a\r\nb", to: "x\r\ny", want: "x\ny\n"},
+		"context keeps endings":   {content: "a\nb\r\nc\nd\r\n", from: "a\nb\nc\nd", to: "a\nb\nnew\nc\nd", want: "a\nb\r\nnew\nc\nd\r\n"},
+		"each line its own":       {content: "x\nx\r\nx", from: "x", to: "1\n2", all: true, want: "1\n2\n1\r\n2\r\n1\r\n2"},
+		"a line removed":          {content: "a\r\nb\r\nc", from: "\nb", to: "", want: "a\r\nc"},
+		"explicit CRs":            {content: "a\r\nb\r\n", from: "\r\n", to: "\n", all: true, want: "a\nb\n"},
+		"CRLF in the new text":    {content: "a\r\nb\r\n", from: "a\nb", to: "x\r\nb", want: "x\r\nb\r\n"},
+		"ambiguous across ends":   {content: "a\nb a\r\nb", from: "a\nb", to: "x", err: sdk.ErrFSAmbiguousEdit},
+		"ambiguous by overlap":    {content: "aaa", from: "aa", to: "b", err: sdk.ErrFSAmbiguousEdit},
+		"not found":               {content: "a", from: "b", to: "c", err: sdk.ErrFSEditNotFound},
+		"nothing to find":         {content: "a", to: "c", err: sdk.ErrInvalidArgs},
+		"nothing to change":       {content: "a", from: "a", to: "a", err: sdk.ErrInvalidArgs},
+		"Latin-1":                 {content: "caf\xe9", from: "c", to: "d", err: sdk.ErrFSNotText},
+		"a result past the limit": {content: strings.Repeat("a", 1<<20), from: "a", to: strings.Repeat("b", 1<<20), all: true, err: sdk.ErrFSTooLarge},
+	} {
+		if got, err := edit(c.content, c.from, c.to, c.all); got != c.want || !errors.Is(err, c.err) {
+			t.Errorf("%s: got %q, %v; want %q, %v", name, got, err, c.want, c.err)
+		}
+	}
+}
+
+func TestEditChangesOnlyTheMatch(t *testing.T) {
+	text := func(parts ...string) *rapid.Generator[string] {
+		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 8), func(s []string) string { return strings.Join(s, "") })
+	}
+	mixed := text("a", "é", "è", "\n", "\r\n")
+	for seed := range 500 {
+		before, match, after := mixed.Example(4*seed), "<"+mixed.Example(4*seed+1)+">", mixed.Example(4*seed+2)
+		to := text("<", ">", "a", "é", "è", "\n").Example(4*seed + 3)
+		if to == toLF(match) {
+			continue
+		}
+		got, err := edit(before+match+after, toLF(match), to, false)
+		if err != nil || !strings.HasPrefix(got, before) || !strings.HasSuffix(got, after) || toLF(got) != toLF(before)+to+toLF(after) {
+			t.Fatalf("%q %q %q to %q: got %q, %v", before, match, after, to, got, err)
+		}
+	}
+}
+
+func TestRead(t *testing.T) {
+	// The CR is the last byte of one buffer, and its LF the first of the next.
+	long := strings.Repeat("é", bufferSize/2-1) + "x"
+	for name, c := range map[string]struct {
+		content       string
+		offset, limit int
+		want          sdk.ReadResult
+	}{
+		"empty":        {"", 1, 9, sdk.ReadResult{}},
+		"marks":        {bom + "a\r\n\nb", 1, 9, sdk.ReadResult{Lines: []sdk.Line{{Text: "a"}, {}, {Text: "b"}}, TotalLines: 3}},
+		"a window":     {"a\nb\nc\n", 2, 1, sdk.ReadResult{Lines: []sdk.Line{{Text: "b"}}, More: true}},
+		"the last":     {"a\nb\n", 2, 1, sdk.ReadResult{Lines: []sdk.Line{{Text: "b"}}, TotalLines: 2}},
+		"past the end": {"a\n", 5, 1, sdk.ReadResult{TotalLines: 1}},
+		"a long line": {long + "\r\nb", 1, 9, sdk.ReadResult{
+			Lines: []sdk.Line{{Text: long[:2*maxLine], Omitted: len(long) - 2*maxLine}, {Text: "b"}}, TotalLines: 2,
+		}},
+	} {
+		got, err := Read("/f", strings.NewReader(c.content), c.offset, c.limit)
+		c.want.Path, c.want.Version = "/f", VersionOf([]byte(c.content))
+		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+			t.Errorf("%s: %v %s", name, err, diff)
+		}
+	}
+	wide := strings.Repeat(strings.Repeat("x", 1023)+"\n", 1000)
+	if got, err := Read("/f", strings.NewReader(wide), 1, 2000); len(got.Lines) != maxWindow/1024 || !got.More || got.Version != VersionOf([]byte(wide)) {
+		t.Errorf("a large window has %d lines, %v", len(got.Lines), err)
+	}
+}
+
+func TestReadNamesTheEncoding(t *testing.T) {
+	for content, want := range map[string]string{
+		"\xff\xfea\x00": "UTF-16LE", "\x00a\x00b\x00c\x00\n": "UTF-16BE", "\xff\xfe\x00\x00": "UTF-32LE",
+		"ok\ncaf\xe9\n": "line 2 holds the byte 0xE9", "\x7fELF\x00\x00": "binary",
+	} {
+		if _, err := Read("/f", strings.NewReader(content), 1, 9); !errors.Is(err, sdk.ErrFSNotText) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", content, err, want)
+		}
+	}
+}
