@@ -1,6 +1,9 @@
 package paths
 
 import (
+	"archive/zip"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,12 +75,19 @@ func TestGoBuild(t *testing.T) {
 func TestGoReusesTheUsersModules(t *testing.T) {
 	harness.Need(t, "go")
 	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
-		e.Write(e.O+"/example.com/dep@v1.0.0/go.mod", "module example.com/dep\n")
-		e.Write(e.O+"/example.com/dep@v1.0.0/dep.go", "package dep\n")
 		versions := e.Home + "/go/pkg/mod/cache/download/example.com/dep/@v"
 		e.Write(versions+"/v1.0.0.mod", "module example.com/dep\n")
 		e.Write(versions+"/v1.0.0.info", `{"Version":"v1.0.0"}`)
-		e.Sh(`cd "$O"; git init -q; git add -A; git commit -qm x; git archive -o ` + versions + `/v1.0.0.zip HEAD`)
+		var archive strings.Builder
+		zipper := zip.NewWriter(&archive)
+		source, err := zipper.Create("example.com/dep@v1.0.0/dep.go")
+		if err == nil {
+			_, err = io.WriteString(source, "package dep\n")
+		}
+		if err := errors.Join(err, zipper.Close()); err != nil {
+			t.Fatal(err)
+		}
+		e.Write(versions+"/v1.0.0.zip", archive.String())
 		e.Write("go.mod", "module example.com/m\n\ngo 1.21\n\nrequire example.com/dep v1.0.0\n")
 		e.Write("m.go", "package m\n\nimport _ \"example.com/dep\"\n")
 		e.Setenv("GOPROXY", "off")
