@@ -130,5 +130,6 @@ readline
   .once('close', () => {
     // The host is gone.
     asking.forEach(stop);
-    process.exit(0);
+    // Both are gone already, unless the host was killed while it was starting.
+    fs.unlink(socket, () => fs.rmdir(path.dirname(socket), () => process.exit(0)));
   });

@@ -35,7 +35,7 @@ func newLifeline() (host *net.UnixConn, plugin *os.File, err error) {
 		_ = plugin.Close()
 		return nil, nil, err
 	}
-	return conn.(*net.UnixConn), plugin, nil //nolint:errcheck // It was made as a Unix socket above.
+	return conn.(*net.UnixConn), plugin, nil
 }
 
 // pass sends the descriptor behind w down the lifeline, and returns its token or zero.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -51,7 +52,7 @@ func call[Req any, Resp response](ctx context.Context, c *Client, method func(co
 
 // failure explains an error of gRPC itself.
 func (c *Client) failure(ctx context.Context, err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return c.violation("it ended a call without a result")
 	}
 	st := status.Convert(err)

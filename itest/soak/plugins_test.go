@@ -29,6 +29,8 @@ const (
 	hung = 2 * time.Minute
 	// faultEvery is the number of successful calls between two faults.
 	faultEvery = 120
+	// maxThreads allows for Go keeping the idle threads of its busiest moment: one to a session, and a few of its own.
+	maxThreads = sessions + 32
 )
 
 var pluginNames = []string{"bash-sandbox", "sandbox-local", "fs-sandbox", "user-approval", "permission-presets"}
@@ -117,6 +119,9 @@ func TestPluginFaults(t *testing.T) {
 			if open := procs.Descriptors(os.Getpid()); len(open) > descriptors+2 {
 				return fmt.Sprintf("%d descriptors at the start, and now %v", descriptors, open)
 			}
+			if threads := procs.Status(os.Getpid(), "Threads"); threads > maxThreads {
+				return fmt.Sprint(threads, " threads")
+			}
 			if runtime.NumGoroutine() > goroutines {
 				stacks := make([]byte, 1<<16)
 				return fmt.Sprintf("%d goroutines at the start, and now:\n%s", goroutines, stacks[:runtime.Stack(stacks, true)])
@@ -146,8 +151,7 @@ func wantNoLeakInPlugins(t *testing.T, e *harness.Env, work func(calls int)) {
 		settle(t, name, func() string {
 			pid := procs.Plugin(os.Getpid(), name)
 			// The shell keeps a few helpers ready, with their descriptors.
-			// Go keeps the idle threads of its busiest moment: here one to a session, and a few of its own.
-			if open, threads := procs.Descriptors(pid), procs.Status(pid, "Threads"); pid == 0 || len(open) > 64 || threads > sessions+32 {
+			if open, threads := procs.Descriptors(pid), procs.Status(pid, "Threads"); pid == 0 || len(open) > 64 || threads > maxThreads {
 				return fmt.Sprintf("process %d has %d threads and the descriptors %v", pid, threads, open)
 			}
 			return ""
