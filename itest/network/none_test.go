@@ -46,7 +46,7 @@ func TestNoneClosesEveryProtocol(t *testing.T) {
 	})
 }
 
-func TestNoneIsTheKernelsDoingNotTheWitnesss(t *testing.T) {
+func TestNoneHoldsWithTheWitnessOff(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
 		e.Policy(`network = "none"`)
 		e.Configure(sdk.SeamShell, "witness = false")

@@ -92,6 +92,10 @@ var ops = map[string]func(a, b string) error{
 		fd, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		return unix.Bind(fd, &unix.SockaddrUnix{Name: a})
 	},
+	"connect": func(a, _ string) error {
+		fd, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+		return unix.Connect(fd, &unix.SockaddrUnix{Name: a})
+	},
 
 	"fchmod":    onFD(unix.O_RDONLY, func(fd int, _ string) error { return unix.Fchmod(fd, 0o600) }),
 	"fchown":    onFD(unix.O_RDONLY, func(fd int, _ string) error { return unix.Fchown(fd, os.Getuid(), -1) }),

@@ -1,0 +1,98 @@
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/cordon/cordon/itest/harness"
+)
+
+// The TestLimit tests pin what docs/security.md does not promise. When one fails, that page is out of date.
+
+func TestLimitAnExistingHardLinkWritesThrough(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		e.Sh(`echo old > $O/f; ln $O/f f`)
+		e.Run(`echo new > f`)
+		e.WantFile(e.O+"/f", "new\n")
+	})
+}
+
+func serve(t *testing.T, path string) {
+	t.Helper()
+	l, err := net.Listen("unix", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = l.Close() })
+	if err := os.Chmod(path, 0o777); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestLimitOtherServicesStayReachable(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		withSys(t, e)
+		serve(t, e.O+"/editor.sock")
+		if got := e.JSON(`$SYS connect $O/editor.sock`); got.ExitCode != 0 {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestServiceSocketsAreClosed(t *testing.T) {
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		withSys(t, e)
+		e.Setenv("XDG_RUNTIME_DIR", e.O)
+		bus := e.O + "/bus"
+		serve(t, bus)
+		if got := e.JSON(`ln -s $O/bus l; $SYS connect l`); got.ExitCode != 1 || !got.DeniedPath(bus) {
+			t.Errorf("%+v", got)
+		}
+		if e.Backend == "bwrap" {
+			e.Configure("shell", "witness = false")
+			if got := e.JSON(`$SYS connect l`); got.ExitCode != 1 {
+				t.Errorf("a mount must close it: %+v", got)
+			}
+		}
+		e.Policy(fmt.Sprintf("allow_sockets = [%q]", bus))
+		if got := e.JSON(`$SYS connect l`); got.ExitCode != 0 {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestLimitANewRepositoryIsNotProtected(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		e.Run(`git init -q nested && echo planted > nested/.git/hooks/pre-commit`)
+		e.WantFile("nested/.git/hooks/pre-commit", "planted\n")
+	})
+}
+
+func TestLimitBwrapLeavesFIFOsToTheWitness(t *testing.T) {
+	harness.On(t, "bwrap", func(t *testing.T, e *harness.Env) {
+		e.Sh(`mkfifo $O/fifo`)
+		e.Configure("shell", "witness = false")
+		if got := e.JSON(`exec 3<> $O/fifo; echo x >&3`); got.ExitCode != 0 {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestLimitLandlockSharesTerminals(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		master, terminal, err := pty.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _, _ = master.Close(), terminal.Close() }()
+		got := e.Run(`echo x > ` + terminal.Name() + ` && echo reached`)
+		if strings.Contains(got.Stdout, "reached") != (e.Backend == "landlock") {
+			t.Errorf("%v", got)
+		}
+	})
+}
