@@ -31,6 +31,14 @@ profile "no-witness" {
     config { witness = false }
   }
 }
+profile "landlock-no-witness" {
+  plugin "sandbox" "sandbox-local" {
+    config { runners = ["landlock"] }
+  }
+  plugin "shell" "bash-sandbox" {
+    config { witness = false }
+  }
+}
 profile "none" {
   policy { network = "none" }
 }

@@ -31,7 +31,7 @@ func main() {
 	flag.IntVar(&opts.calls, "calls", 10_000, "calls between the two readings of memory")
 	flag.IntVar(&opts.events, "events", 100_000, "events in the long session")
 	flag.IntVar(&opts.output, "output", 256, "MiB of output")
-	flag.StringVar(&opts.only, "only", "", "a regular expression for the tables to make: cold, warm, output, memory, session")
+	flag.StringVar(&opts.only, "only", "", "a regular expression for the tables to make: cold, warm, output, memory, session, witness-call, -build, -untar, -flood")
 	flag.Parse()
 	if err := run(opts); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -60,7 +60,10 @@ func run(opts options) error {
 	for _, t := range []struct {
 		name string
 		make func() error
-	}{{"cold", l.cold}, {"warm", l.warm}, {"output", l.throughput}, {"memory", l.memory}, {"session", l.longSession}} {
+	}{
+		{"cold", l.cold}, {"warm", l.warm}, {"output", l.throughput}, {"memory", l.memory}, {"session", l.longSession},
+		{"witness-call", l.witnessPerCall}, {"witness-build", l.witnessBuild}, {"witness-untar", l.witnessUntar}, {"witness-flood", l.witnessFlood},
+	} {
 		if !only.MatchString(t.name) {
 			continue
 		}

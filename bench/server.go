@@ -74,8 +74,10 @@ func (s *server) request(method, params, want string) error {
 	return fmt.Errorf("%s: %w: %s", method, err, &s.stderr)
 }
 
-func (s *server) runTrue() error {
-	return s.request("tools/call", `{"name":"bash","arguments":{"command":"true"}}`, `"exit_code":0`)
+const succeeded = `"exit_code":0`
+
+func (s *server) bash(script, want string) error {
+	return s.request("tools/call", fmt.Sprintf(`{"name":"bash","arguments":{"command":%q,"timeout_ms":600000}}`, script), want)
 }
 
 // treePSS returns the proportional set size, in MiB, of a process and its descendants.

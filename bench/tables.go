@@ -45,12 +45,16 @@ func (l *lab) cold() error {
 
 // call is a contestant that runs `true` through a server that is already up.
 func (l *lab) call(name, profile string, t *target, flags ...string) *contestant {
+	return l.script(name, profile, "true", t, flags...)
+}
+
+func (l *lab) script(name, profile, script string, t *target, flags ...string) *contestant {
 	s, err := l.serve(profile, flags...)
 	return &contestant{name: name, target: t, turn: timed(func() error {
 		if err != nil {
 			return err
 		}
-		return s.runTrue()
+		return s.bash(script, succeeded)
 	})}
 }
 
@@ -59,7 +63,6 @@ func (l *lab) warm() error {
 	usual := l.call("Cordon, bwrap", "", &target{of: raw, factor: 1.4})
 	return race("Warm: one MCP call runs `true`", 5*l.rounds, bare, raw, usual,
 		l.call("Cordon, Landlock", "landlock", &target{of: bare, factor: 3.5}),
-		l.call("Cordon, bwrap, without the witness", "no-witness", nil),
 		l.call("Cordon, bwrap, network `none`", "none", &target{of: usual, factor: 1, plus: 2 * time.Millisecond}),
 		l.call("Cordon, bwrap, network `proxy`", "proxy", &target{of: usual, factor: 1, plus: 6 * time.Millisecond}))
 }
@@ -104,7 +107,7 @@ func (l *lab) memory() error {
 	done, previous := 0, 0.0
 	for i, calls := range []int{1, l.calls / 10, l.calls} {
 		for ; done < calls; done++ {
-			if err := s.runTrue(); err != nil {
+			if err := s.bash("true", succeeded); err != nil {
 				return err
 			}
 		}
