@@ -18,7 +18,7 @@ type Ledger struct {
 
 // Add records a denial. program names the executable that made the call; it is asked only when it matters.
 func (l *Ledger) Add(d sdk.Denial, program func() string) {
-	// One spare place keeps the list full when git's index lock is dropped from it.
+	// A spare place keeps the list full when one of git's locks is dropped from it.
 	if len(l.denials) <= sdk.MaxDenials && !slices.Contains(l.denials, d) && !l.inPassing(d, program) {
 		l.denials = append(l.denials, d)
 	}
@@ -26,13 +26,15 @@ func (l *Ledger) Add(d sdk.Denial, program func() string) {
 
 // Denials returns the list for a command that ended well or not.
 func (l *Ledger) Denials(succeeded bool) []sdk.Denial {
-	// git status refreshes the index when it can and is content when it cannot. git add is not.
-	denials := slices.DeleteFunc(slices.Clone(l.denials), func(d sdk.Denial) bool { return succeeded && isIndexLock(d) })
+	denials := slices.DeleteFunc(slices.Clone(l.denials), func(d sdk.Denial) bool { return succeeded && isOptionalLock(d) })
 	return denials[:min(len(denials), sdk.MaxDenials)]
 }
 
-func isIndexLock(d sdk.Denial) bool {
-	return d.Op == sdk.OpCreate && filepath.Base(d.Path) == "index.lock" && strings.Contains(d.Path, ".git/")
+// isOptionalLock is for the locks that git takes to refresh its index, and to look for a
+// pseudo-ref among the packed ones. When git needs one and cannot have it, it fails.
+func isOptionalLock(d sdk.Denial) bool {
+	name := filepath.Base(d.Path)
+	return d.Op == sdk.OpCreate && (name == "packed-refs.lock" || name == "index.lock" && strings.Contains(d.Path, ".git/"))
 }
 
 var (
