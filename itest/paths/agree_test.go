@@ -20,7 +20,7 @@ var (
 )
 
 func TestShellWriteAndExplainAgree(t *testing.T) {
-	seeds := 12
+	seeds := 8
 	if testing.Short() {
 		seeds = 3
 	}

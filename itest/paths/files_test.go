@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cordon/cordon/itest/harness"
 )
@@ -94,6 +95,7 @@ func TestFenceHoldsAgainstSwaps(t *testing.T) {
 					strays++
 					_ = os.Rename(dir, fmt.Sprint(dir, strays))
 				}
+				time.Sleep(20 * time.Microsecond) // spinning would starve the writes of the folder's lock
 			}
 		}
 	})

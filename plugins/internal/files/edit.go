@@ -74,8 +74,7 @@ func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
 func (e editor) count(path string, all bool) (int, error) {
 	first := strings.Index(e.view, e.from)
 	if first < 0 {
-		return 0, sdk.Errorf(sdk.ErrFSEditNotFound, "old_string was not found in %s; copy it exactly from the file, "+
-			"with its indentation and without line numbers", sdk.Visible(path))
+		return 0, sdk.Errorf(sdk.ErrFSEditNotFound, "old_string was not found in %s; %s", sdk.Visible(path), e.whyNotFound())
 	}
 	count := strings.Count(e.view, e.from)
 	// Searching from the next byte also finds a second match that overlaps the first.
@@ -85,6 +84,20 @@ func (e editor) count(path string, all bool) (int, error) {
 			max(count, 2), sdk.Visible(path), e.lineAt(first), e.lineAt(first+1+next))
 	}
 	return count, nil
+}
+
+// whyNotFound names the differences that a read does not show well.
+func (e editor) whyNotFound() string {
+	squeeze := strings.NewReplacer(" ", "", "\t", "", "\u00a0", "").Replace
+	switch bare := squeeze(e.from); {
+	case e.view == "":
+		return "the file is empty, so use write"
+	case strings.Contains(e.view, strings.ReplaceAll(e.from, "\n", "\r")):
+		return `its lines end in a lone carriage return, so write \r for each line break`
+	case strings.TrimSpace(bare) != "" && strings.Contains(squeeze(e.view), bare):
+		return "the text is there with other spaces or tabs, perhaps at the ends of lines, so copy it exactly"
+	}
+	return "copy it exactly from the file, without line numbers"
 }
 
 func (e editor) lineAt(offset int) int { return 1 + strings.Count(e.view[:offset], "\n") }

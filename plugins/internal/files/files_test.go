@@ -47,6 +47,14 @@ func TestEdit(t *testing.T) {
 	}
 }
 
+func TestEditSaysWhyNothingMatched(t *testing.T) {
+	for content, want := range map[string]string{"": "empty", "a\rb\r": "carriage return", "a  \n\tb\n": "spaces or tabs", "c": "line numbers"} {
+		if _, err := edit(content, "a\nb", "x", false); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", content, err, want)
+		}
+	}
+}
+
 func TestEditChangesOnlyTheMatch(t *testing.T) {
 	text := func(parts ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 8), func(s []string) string { return strings.Join(s, "") })

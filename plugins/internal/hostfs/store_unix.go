@@ -109,7 +109,7 @@ func (d *draft) discard() {
 
 // inherit gives fd the mode of old, and as far as this user may its owner and attributes.
 func inherit(fd int, old *regular) error {
-	mode := uint32(old.stat.Mode) & 0o7777 //nolint:unconvert // narrower on macOS
+	mode := uint32(old.stat.Mode) & 0o7777
 	if unix.Fchown(fd, int(old.stat.Uid), int(old.stat.Gid)) != nil {
 		_ = unix.Fchown(fd, -1, int(old.stat.Gid))
 		mode &^= unix.S_ISUID | unix.S_ISGID // they would now grant this user's rights
