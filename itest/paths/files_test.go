@@ -104,7 +104,7 @@ func TestFenceHoldsAgainstSwaps(t *testing.T) {
 		total = 1000
 	}
 	var next, written, refused atomic.Int64
-	for range 8 {
+	for range 32 {
 		writers.Go(func() {
 			for i := next.Add(1); i <= int64(total); i = next.Add(1) {
 				switch write(c, fmt.Sprint("d/", i), "x").Facts.Error.Code {

@@ -21,25 +21,19 @@ type machine struct {
 	call Call
 }
 
-// newMachine needs a folder outside the temp folders, which every policy makes writable.
 func newMachine(t testing.TB) *machine {
 	t.Helper()
-	dir, err := os.MkdirTemp("/var/tmp", "cordon-policy-")
-	if err != nil {
-		// Under Cordon itself, the workspace is the only such place.
-		dir, err = os.MkdirTemp(".", ".scratch-")
-	}
-	if err == nil {
-		dir, err = Root(dir)
-	}
+	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	was := systemTemp
+	systemTemp = []string{dir + "/tmp"}
+	t.Cleanup(func() { systemTemp = was })
 	m := &machine{t: t, dir: dir, cfg: Default()}
 	m.host = Host{StateDir: dir + "/state", Environ: []string{"HOME=" + dir + "/home"}}
 	m.call = Call{Mode: sdk.WorkspaceWrite, Root: dir + "/w"}
-	m.sh("mkdir w o home")
+	m.sh("mkdir w o home tmp")
 	return m
 }
 

@@ -25,7 +25,7 @@ func TestResolve(t *testing.T) {
 		note                    string
 	}{
 		"an empty workspace": {
-			write: "w/x w/.git/config w/.claude/notes.md w/.vscode/settings.json",
+			write: "w/x tmp/x w/.git/config w/.claude/notes.md w/.vscode/settings.json",
 			read:  "o/x state/x w/.mcp.json w/.cursor/mcp.json w/.codex/x w/.gemini w/.claude/settings.json w/.claude/settings.new.json",
 		},
 		"the most specific rule wins": {
@@ -131,12 +131,12 @@ func TestStateIsVitalOnlyInsideAGrant(t *testing.T) {
 
 func TestRoots(t *testing.T) {
 	m := newMachine(t)
-	m.sh("mkdir o/deep; ln -s o/deep link; ln -s ../o w/sub; touch file")
+	m.sh("mkdir o/deep; ln -s o/deep link; ln -s ../o w/sub; ln -s ../o tmp/link; touch file")
 	if got, err := Root(m.dir + "/link/.."); got != m.dir+"/o" {
 		t.Errorf("got %q, %v; want links resolved before ..", got, err)
 	}
 	m.cfg.WorkspaceRoot = m.call.Root
-	for _, dir := range []string{"missing", "file", "w/sub"} {
+	for _, dir := range []string{"missing", "file", "w/sub", "tmp/link"} {
 		if got, err := m.cfg.Root(m.dir+"/"+dir, nil); !errors.Is(err, sdk.ErrInvalidWorkspace) {
 			t.Errorf("%s: got %q, %v", dir, got, err)
 		}

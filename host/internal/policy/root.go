@@ -127,8 +127,11 @@ func (p places) planted(r route) string {
 	return ""
 }
 
+// systemTemp is a variable so that tests, which run in a temp folder, can have an outside.
+var systemTemp = []string{"/tmp", "/dev/shm"}
+
 func tempDirs(env environ) []string {
-	dirs := []string{"/tmp", "/dev/shm"}
+	dirs := slices.Clone(systemTemp)
 	if dir := env.dir("TMPDIR"); dir != "" {
 		dirs = append(dirs, dir)
 	}
