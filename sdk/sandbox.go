@@ -122,7 +122,7 @@ type DescriptorKind string
 // The kinds of descriptor.
 const (
 	// DescriptorStatus is a pipe on which the runner writes Value once the
-	// command has run. If Value arrives, no [FailureRule] applies.
+	// command has run. If Value arrives, only a [FailureRule] with a gate applies.
 	DescriptorStatus DescriptorKind = "status"
 	// DescriptorPath is a handle on the path Value, opened without following any
 	// symbolic link, so that another process cannot redirect a mount.

@@ -70,11 +70,12 @@ func newReport(mode sdk.Mode, c sdk.Confinement, witnessed bool) *sdk.Report {
 // runnerFailure reports whether the runner failed, and how. Nothing that a
 // command prints can make it so once the command is known to have run.
 func runnerFailure(rules []sdk.FailureRule, end ending) (detail string, failed bool) {
-	if end.exit.Code == 0 || end.status == statusRan || end.account.Ran {
+	if end.exit.Code == 0 || end.account.Ran {
 		return "", false
 	}
 	for _, rule := range rules {
-		if len(rule.ExitCodes) > 0 && !slices.Contains(rule.ExitCodes, end.exit.Code) {
+		// A rule with a gate may be for a later step of the runner's, which the status does not cover.
+		if gated := len(rule.ExitCodes) > 0; gated && !slices.Contains(rule.ExitCodes, end.exit.Code) || !gated && end.status == statusRan {
 			continue
 		}
 		for line := range strings.Lines(end.stderr) {

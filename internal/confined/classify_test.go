@@ -15,7 +15,7 @@ const notice = "run: older kernel"
 var gated = sdk.Confinement{
 	Gaps:             []sdk.Gap{sdk.GapMetadata},
 	DenialSignatures: []string{"permission denied"},
-	FailureRules:     []sdk.FailureRule{{ExitCodes: []int{125}, Signatures: []string{"run: "}, Informational: []string{notice}}},
+	FailureRules:     []sdk.FailureRule{{ExitCodes: []int{125}, Signatures: []string{"run: "}, Informational: []string{notice}}, {Signatures: []string{"wrap: "}}},
 }
 
 func TestClassify(t *testing.T) {
@@ -31,7 +31,8 @@ func TestClassify(t *testing.T) {
 		"a fatal line":            {ending{exit: exit(125), stderr: notice + "\r\nrun: permission denied\n"}, "SANDBOX_UNAVAILABLE"},
 		"the notice alone":        {ending{exit: exit(125), stderr: notice + "\n"}, "plain stderr partial"},
 		"outside the gate":        {ending{exit: exit(1), stderr: "run: oops\n"}, "plain stderr partial"},
-		"forged, by status":       {ending{exit: exit(125), stderr: "run: oops\n", status: statusRan}, "plain stderr partial"},
+		"forged, by status":       {ending{exit: exit(1), stderr: "wrap: oops\n", status: statusRan}, "plain stderr partial"},
+		"a later step":            {ending{exit: exit(125), stderr: "run: oops\n", status: statusRan}, "SANDBOX_UNAVAILABLE"},
 		"forged, by witness":      {ending{exit: exit(125), stderr: "run: oops\n", account: seen}, "plain witness full"},
 		"no status came":          {ending{exit: exit(1), status: statusNotRun}, "SANDBOX_UNAVAILABLE"},
 		"the proxy refused":       {ending{refused: []sdk.Denial{{Op: sdk.OpConnect, Path: "a:1"}}}, "denied stderr partial"},

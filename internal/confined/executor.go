@@ -6,7 +6,10 @@ package confined
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
+	"runtime"
+	"slices"
 
 	"github.com/cordon/cordon/internal/netproxy"
 	"github.com/cordon/cordon/internal/proc"
@@ -85,13 +88,6 @@ func (e *Executor) Exec(ctx context.Context, cmd sdk.Command, term Terminal) (sd
 	if err != nil {
 		return sdk.Outcome{}, err
 	}
-	stdio := []*os.File{term.Stdin, term.Stdout, term.Stderr}
-	for _, f := range stdio {
-		// Paths from an open folder would start outside the sandbox's mounts.
-		if info, err := f.Stat(); err != nil || info.IsDir() {
-			return sdk.Outcome{}, sdk.Errorf(sdk.ErrInvalidArgs, "the program's input and output must be open, and not folders; redirect them from a file or a pipe")
-		}
-	}
 	l, err := e.prepare(ctx, cmd, argv, term.Network)
 	if err != nil {
 		return sdk.Outcome{}, err
@@ -101,7 +97,10 @@ func (e *Executor) Exec(ctx context.Context, cmd sdk.Command, term Terminal) (sd
 
 	foreground := holdForeground()
 	defer foreground.restore()
-	pipes := &proc.Pipes{}
+	stdio, pipes, err := term.stdio(l.confined())
+	if err != nil {
+		return sdk.Outcome{}, err
+	}
 	tree, err := l.start(pipes, stdio, term.Started)
 	var exit proc.Exit
 	if err == nil {
@@ -113,6 +112,27 @@ func (e *Executor) Exec(ctx context.Context, cmd sdk.Command, term Terminal) (sd
 	}
 	pipes.Close()
 	return l.finish(exit, "", err)
+}
+
+// stdio returns the program's three descriptors. An open file keeps the mount that it was opened
+// on, so a confined program could reopen its input for writing: that comes through a pipe instead.
+func (t Terminal) stdio(confined bool) ([]*os.File, *proc.Pipes, error) {
+	files, pipes := []*os.File{t.Stdin, t.Stdout, t.Stderr}, &proc.Pipes{}
+	for i, f := range slices.Backward(files) {
+		info, err := f.Stat()
+		stored := err == nil && info.Mode().Type()&^fs.ModeDevice == 0 && len(outputPaths(files[i:i+1])) == 0
+		switch {
+		case err == nil && !confined:
+		case err != nil || info.IsDir() || stored && i > 0 && runtime.GOOS == "linux":
+			return nil, nil, sdk.Errorf(sdk.ErrInvalidArgs, "the program's input must be a file, a pipe or a terminal, and its outputs open for writing")
+		case stored && i == 0:
+			if pipes, err = proc.NewPipes(f); err != nil {
+				return nil, nil, spawnFailed(err)
+			}
+			files[0] = pipes.Stdio()[0]
+		}
+	}
+	return files, pipes, nil
 }
 
 // discard lets a nil stream be written to.

@@ -32,6 +32,10 @@ type objection struct {
 
 // Rule decides one call.
 func (j *Judge) Rule(c Call) Ruling {
+	if c.Op == sdk.OpUtimes && c.Now && slices.Contains(openDevices, c.Target.Path) {
+		// Scripts touch the file that they are to write, /dev/null included, and nothing depends on its times.
+		return Ruling{Action: Refuse}
+	}
 	op, why := j.object(c)
 	if through := cmp.Or(c.Source.Through, c.Target.Through); why.path == "" {
 		if through == "" {

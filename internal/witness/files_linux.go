@@ -25,16 +25,25 @@ func (c call) rule(asked denial.Call) answer {
 	return answer{errno: ruling.Anyway}
 }
 
-// unresolved answers a call whose path led nowhere. Mostly the kernel will find the same.
+// unresolved answers a call whose path led nowhere as the kernel should. Asking the
+// kernel instead would turn any difference between the two into a way past the witness.
 func (c call) unresolved(err error) answer {
 	switch {
-	case errors.Is(err, errTooDeep) && c.guard:
-		return answer{errno: unix.ENAMETOOLONG}
-	case c.guard, errors.Is(err, unix.EACCES), errors.Is(err, unix.EFAULT):
-		// The command could have arranged these, to get a call past the witness.
-		return result(err)
+	case errors.Is(err, errTooDeep):
+		return proceed
+	case errors.Is(err, unix.EPERM) && !c.guard:
+		// The caller cannot be inspected, and the runner needs no help to hold it.
+		return proceed
 	}
-	return proceed
+	return result(err)
+}
+
+// exactly is for a call that cannot be waved through for being deep, since it has more to it than that one name.
+func exactly(err error) error {
+	if errors.Is(err, errTooDeep) {
+		return unix.ENAMETOOLONG
+	}
+	return err
 }
 
 func (c call) open(n name, flags int) answer {
@@ -110,7 +119,7 @@ func (c call) openHow() answer {
 }
 
 func (c call) tryLimits(dir file, path string, flags int, limits uint64) error {
-	from, err := openPath(c.proc, dir.magic)
+	from, err := openPath(dir.magic.dir, dir.magic.path)
 	if err != nil {
 		return nil
 	}
@@ -142,9 +151,8 @@ func (c call) entry(op sdk.Op, n name) answer { return c.ruleEntry(denial.Call{O
 
 func (c call) ruleEntry(asked denial.Call, n name) answer {
 	f, err := c.resolve(n, keep)
-	if errors.Is(err, errTooDeep) && asked.Op != sdk.OpRename && asked.Op != sdk.OpLink {
-		// No rule lies that deep, and such a tree must be removable.
-		return proceed
+	if asked.Source.Path != "" {
+		err = exactly(err)
 	}
 	if err != nil {
 		return c.unresolved(err)
@@ -170,7 +178,7 @@ func (c call) link(from, to name, flags int) answer {
 	from.orEmpty, from.noFollow = flags&unix.AT_EMPTY_PATH != 0, flags&unix.AT_SYMLINK_FOLLOW == 0
 	source, err := c.resolve(from, follow)
 	if err != nil {
-		return c.unresolved(err)
+		return c.unresolved(exactly(err))
 	}
 	if source.nameless() && !source.Unlinked {
 		return answer{errno: unix.EXDEV}
@@ -181,7 +189,7 @@ func (c call) link(from, to name, flags int) answer {
 func (c call) rename(from, to name, flags int) answer {
 	source, err := c.resolve(from, keep)
 	if err != nil {
-		return c.unresolved(err)
+		return c.unresolved(exactly(err))
 	}
 	return c.ruleEntry(denial.Call{
 		Op:        sdk.OpRename,

@@ -77,8 +77,6 @@ func (p Profile) watched() (program seccomp.Program) {
 func guardFilter() seccomp.Program {
 	return seccomp.Join(
 		seccomp.IfAbove(lastKnownCall, seccomp.Errno(unix.ENOSYS)),
-		// A detached mount would show its files under other paths, and a handle under none.
-		seccomp.IfAny([]uint32{unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_FSOPEN, unix.SYS_OPEN_BY_HANDLE_AT}, seccomp.Errno(unix.EPERM)),
 		// A process that cannot be inspected could write nothing, so it is told that it hid, and stays open.
 		seccomp.If(unix.SYS_PRCTL, seccomp.Arg(0), seccomp.If(unix.PR_SET_DUMPABLE, seccomp.Errno(0)), seccomp.Allow),
 		// Lowering another process's limits could disable the reaper.

@@ -34,7 +34,7 @@ func (c call) change(n name, asked denial.Call, apply func(handle int) error) an
 	}
 
 	handle := -1
-	if f.magic != "" {
+	if f.magic.path != "" {
 		if f, handle, err = c.hold(f.magic); err != nil {
 			return c.unchanged(err)
 		}
@@ -65,15 +65,15 @@ func (c call) change(n name, asked denial.Call, apply func(handle int) error) an
 
 // unchanged answers a metadata call that could not be read or resolved.
 func (c call) unchanged(err error) answer {
-	if c.guard && !errors.Is(err, errTooDeep) {
-		return result(err)
+	if c.guard {
+		return result(exactly(err))
 	}
 	return c.unresolved(err)
 }
 
 // hold takes a handle on one of the caller's open files, and finds out what that very file is called.
-func (c call) hold(magic string) (file, int, error) {
-	handle, err := openPath(c.proc, magic)
+func (c call) hold(magic place) (file, int, error) {
+	handle, err := openPath(magic.dir, magic.path)
 	if err != nil {
 		return file{}, -1, err
 	}

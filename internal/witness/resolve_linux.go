@@ -15,18 +15,23 @@ import (
 const (
 	maxLinks      = 40
 	deletedSuffix = " (deleted)"
-	// procSelf stands for the calling thread's folder in /proc, whatever its pid there.
-	procSelf = "/proc/self"
+	procSelf      = "/proc/self"
 )
 
-// errTooDeep is for a folder whose own path is longer than the kernel will print.
+// errTooDeep is for a plain name in a folder whose path is longer than the kernel takes. No rule lies that deep.
 var errTooDeep = errors.New("the folder is nested too deeply")
 
 // file is what a name resolves to.
 type file struct {
 	denial.Target
-	// magic is the link in /proc, relative to it, through which the file was reached, if any.
-	magic string
+	// magic is the caller's own link in /proc through which the file was reached, if any.
+	magic place
+}
+
+// place is a path from a folder that the witness has open.
+type place struct {
+	dir  int
+	path string
 }
 
 // nameless reports whether the file is a pipe, a socket or the like, or has been removed.
@@ -57,7 +62,11 @@ func (c call) resolve(n name, last lastLink) (file, error) {
 	}
 	switch {
 	case path != "":
-		return c.resolveText(n.dirfd, path, last, "")
+		f, err := c.resolveText(n.dirfd, path, last, "")
+		if errors.Is(err, unix.ENAMETOOLONG) && c.staysIn(n.dirfd, path, last) {
+			err = errTooDeep
+		}
+		return f, err
 	case n.bare && n.dirfd < 0:
 		return file{}, unix.EBADF
 	case n.bare || n.orEmpty:
@@ -66,31 +75,43 @@ func (c call) resolve(n name, last lastLink) (file, error) {
 	return file{}, unix.ENOENT
 }
 
+// staysIn reports whether a path names an entry of dirfd, and leads nowhere else.
+func (c call) staysIn(dirfd int, path string, last lastLink) bool {
+	if path == ".." || strings.Contains(path, "/") {
+		return false
+	}
+	var st unix.Stat_t
+	err := unix.Fstatat(c.proc, c.descriptorLink(dirfd)+"/"+path, &st, unix.AT_SYMLINK_NOFOLLOW)
+	return errors.Is(err, unix.ENOENT) || err == nil && (last != follow || st.Mode&unix.S_IFMT != unix.S_IFLNK)
+}
+
+func (c call) descriptorLink(fd int) string {
+	if fd == unix.AT_FDCWD {
+		return c.procPath("cwd")
+	}
+	return c.procPath("fd/" + strconv.Itoa(fd))
+}
+
 // descriptor returns the caller's open file, or its working folder.
 func (c call) descriptor(fd int) (file, error) {
-	link := c.procPath("cwd")
-	if fd != unix.AT_FDCWD {
-		link = c.procPath("fd/" + strconv.Itoa(fd))
-	}
+	link := c.descriptorLink(fd)
 	text, err := c.readlink(c.proc, link)
 	switch {
 	case errors.Is(err, unix.ENOENT):
 		return file{}, unix.EBADF
-	case errors.Is(err, unix.ENAMETOOLONG):
-		return file{}, errTooDeep
 	case errors.Is(err, unix.EACCES):
 		return file{}, unix.EPERM
 	}
-	return c.opened(link, text), err
+	return c.opened(place{c.proc, link}, text), err
 }
 
 // opened describes the file behind a link in /proc from the link's text.
-func (c call) opened(link, text string) file {
+func (c call) opened(link place, text string) file {
 	f := file{Target: denial.Target{Path: text, Reopened: true}, magic: link}
 	if path, cut := strings.CutSuffix(text, deletedSuffix); cut {
 		// A file may really have such a name.
 		var st unix.Stat_t
-		if dir, rel := c.inView(text); unix.Fstatat(dir, rel, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		if unix.Fstatat(c.view, relative(text), &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
 			f.Path, f.Unlinked = path, true
 		}
 	}
@@ -162,10 +183,14 @@ func relative(path string) string {
 
 // walk resolves a path one element at a time, since the kernel would take /proc/self to mean the witness.
 func (c call) walk(root, at, rest string, following bool, target denial.Target) (file, error) {
+	// own is the caller's folder in /proc, once the path has gone there by way of "self".
+	own := ""
 	for links := 0; ; {
 		var element string
 		if element, rest, _ = strings.Cut(strings.TrimLeft(rest, "/"), "/"); element == "" {
-			target.Path = at
+			if target.Path = at; sdk.Within(at, own) {
+				target.Path = procSelf + at[len(own):]
+			}
 			return file{Target: target}, nil
 		}
 		final := strings.Trim(rest, "/") == ""
@@ -177,7 +202,15 @@ func (c call) walk(root, at, rest string, following bool, target denial.Target) 
 			at = next
 			continue
 		case next == "/proc/thread-self", next == procSelf:
-			at = procSelf
+			process, thread, err := c.ownIDs()
+			if err != nil {
+				return file{}, err
+			}
+			if own = "/proc/" + process; next == procSelf {
+				at = own
+			} else {
+				at = own + "/task/" + thread
+			}
 			continue
 		}
 
@@ -192,8 +225,8 @@ func (c call) walk(root, at, rest string, following bool, target denial.Target) 
 		if links++; links > maxLinks {
 			return file{}, unix.ELOOP
 		}
-		if own, ok := strings.CutPrefix(next, procSelf+"/"); ok && final {
-			return c.opened(c.procPath(own), text), nil
+		if final && sdk.Within(next, own) {
+			return c.opened(place{c.view, relative(next)}, text), nil
 		}
 		if filepath.IsAbs(text) {
 			at = root
@@ -215,7 +248,7 @@ func isProcessDir(path string) bool {
 // step looks at one element, and returns its text if it is a link.
 func (c call) step(path string, final bool, target *denial.Target) (text string, isLink bool, err error) {
 	var st unix.Stat_t
-	dir, rel := c.inView(path)
+	dir, rel := c.view, relative(path)
 	err = unix.Fstatat(dir, rel, &st, unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil && (sdk.Within(path, "/dev") || c.subject.Policy.Decide(path).Access == sdk.AccessHidden) {
 		// The runner took it out of view, and the question is what the command was after.
@@ -239,12 +272,25 @@ func (c call) step(path string, final bool, target *denial.Target) (text string,
 	return "", false, nil
 }
 
-// inView says where the witness finds a path of the command's.
-func (c call) inView(path string) (dir int, rel string) {
-	if own, ok := strings.CutPrefix(path, procSelf+"/"); ok {
-		return c.proc, c.procPath(own)
+// ownIDs returns the caller's process and thread ids, as the command's /proc has them.
+func (c call) ownIDs() (process, thread string, err error) {
+	processes, threads := c.namespaceIDs()
+	if c.pidLevel >= min(len(processes), len(threads)) {
+		return "", "", unix.ENOENT
 	}
-	return c.view, relative(path)
+	return processes[c.pidLevel], threads[c.pidLevel], nil
+}
+
+// namespaceIDs lists the caller's ids in each pid namespace, from the witness's inwards.
+func (c call) namespaceIDs() (processes, threads []string) {
+	for line := range c.procLines(c.procPath("status")) {
+		if ids, ok := strings.CutPrefix(line, "NStgid:"); ok {
+			processes = strings.Fields(ids)
+		} else if ids, ok := strings.CutPrefix(line, "NSpid:"); ok {
+			return processes, strings.Fields(ids)
+		}
+	}
+	return nil, nil
 }
 
 func (c call) readlink(dir int, path string) (string, error) {

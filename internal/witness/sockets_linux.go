@@ -145,7 +145,7 @@ func (c call) sendMessage() answer {
 // reach rules on connecting or sending to an address.
 func (c call) reach(at uint64, size int) answer {
 	network := c.subject.Policy.Network
-	if !network.Restricted() && len(network.ClosedSockets) == 0 {
+	if !network.Restricted() && len(network.ClosedSockets) == 0 && !c.hides() {
 		return proceed
 	}
 	to, err := c.readAddress(at, size)
@@ -174,7 +174,7 @@ func (c call) reachPath(path string) answer {
 		return c.unresolved(err)
 	}
 	network := c.subject.Policy.Network
-	closed := network.Restricted() || slices.Contains(network.ClosedSockets, f.Path)
+	closed := network.Restricted() || slices.Contains(network.ClosedSockets, f.Path) || c.subject.Policy.Decide(f.Path).Access == sdk.AccessHidden
 	if closed && !c.sockets.own[f.Path] && !slices.Contains(network.AllowSockets, f.Path) && isServed(f.Path) {
 		return c.refuseConnect(f.Path)
 	}

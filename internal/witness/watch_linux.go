@@ -25,6 +25,8 @@ type Watch struct {
 	started, ran bool
 	// view is the root of the command's mounts, and process a pidfd for its first process.
 	view, process int
+	// pidLevel is how many pid namespaces lie between the witness's /proc and the command's.
+	pidLevel int
 	// chrooted is set once some process may have a root of its own.
 	chrooted bool
 	// ownMounts are ids of mounts that are known to be part of view.
@@ -93,6 +95,10 @@ func (c call) exec(program name, argv uint64) answer {
 	}
 	c.started = true
 	c.process, _ = unix.PidfdOpen(c.pid, 0)
+	if !sameFile(c.view, "proc", "/proc") {
+		ids, _ := c.namespaceIDs()
+		c.pidLevel = max(len(ids)-1, 0)
+	}
 	c.judge.OwnTerminals = !sameFile(c.view, "dev/pts", "/dev/pts")
 	c.judge.HidesByGrants = c.hides() && sameFile(c.proc, c.procPath("ns/mnt"), "/proc/self/ns/mnt")
 	if c.subject.Policy.Network.Restricted() {
@@ -149,6 +155,9 @@ func (c call) chroot() answer {
 	c.chrooted = true
 	return proceed
 }
+
+// mount keeps the command's view as it was when it started, which is the one that paths are resolved in.
+func (call) mount() answer { return answer{errno: unix.EPERM} }
 
 func (c call) procPath(entry string) string { return strconv.Itoa(c.pid) + "/" + entry }
 

@@ -113,6 +113,7 @@ func TestOrdinaryFailuresAndSuccessesAreNoDenials(t *testing.T) {
 		`$SYS publish . published`:                            0,
 		`ln -s $O/f out; $SYS lutimes out; rm out`:            0,
 		`mkdir $O/__pycache__ || true`:                        0,
+		`touch /dev/null`:                                     0,
 		`echo x > /dev/tty || true`:                           0,
 		`echo x > /dev/stderr; cat <(echo y) <<< z`:           0,
 		`touch m; chmod 600 m; $SYS fchmod m && $SYS setxattr m && $SYS rmxattr m && $SYS futimens m && $SYS chattr m && $SYS undumpable m`: 0,

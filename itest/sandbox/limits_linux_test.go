@@ -96,3 +96,23 @@ func TestLimitLandlockSharesTerminals(t *testing.T) {
 		}
 	})
 }
+
+func TestLimitAHiddenPathThatAppearsLater(t *testing.T) {
+	for witness, want := range map[string]string{"true": "", "false": "secret"} {
+		harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+			e.Policy(`hide = ["~/.netrc"]`)
+			e.Configure("shell", "witness = "+witness)
+			var out strings.Builder
+			cmd := e.Command("run", "--", `touch started; until [ -e go ]; do sleep 0.02; done; cat ~/.netrc`)
+			if cmd.Stdout = &out; cmd.Start() != nil {
+				t.Fatal("cordon did not start")
+			}
+			e.Eventually("the command starts", func() bool { return e.Exists("started") })
+			e.Write(e.Home+"/.netrc", "secret")
+			e.Write("go", "")
+			if _ = cmd.Wait(); out.String() != want {
+				t.Errorf("witness = %s: read %q", witness, out.String())
+			}
+		})
+	}
+}

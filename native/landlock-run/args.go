@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-const usage = "usage: landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] -- ARGV..., or landlock-run --probe"
+const usage = "usage: landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] [--sockets] -- ARGV..., or landlock-run --probe"
 
 type grant struct {
 	path  string
@@ -15,11 +15,12 @@ type grant struct {
 }
 
 type options struct {
-	probe  bool
-	exact  bool
-	stdio  bool
-	grants []grant
-	argv   []string
+	probe   bool
+	exact   bool
+	stdio   bool
+	sockets bool
+	grants  []grant
+	argv    []string
 }
 
 func parse(args []string) (options, error) {
@@ -43,6 +44,8 @@ func parse(args []string) (options, error) {
 			o.exact = true
 		case "--stdio":
 			o.stdio = true
+		case "--sockets":
+			o.sockets = true
 		default:
 			return options{}, errors.New("unexpected argument " + strconv.Quote(flag) + "; " + usage)
 		}

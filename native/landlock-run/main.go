@@ -1,11 +1,12 @@
 // Command landlock-run restricts itself with Landlock and becomes another program.
 //
-//	landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] -- ARGV...
+//	landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] [--sockets] -- ARGV...
 //	landlock-run --probe
 //
 // Nothing can be read, run or written except under the grants. --ro-try is --ro
 // for a path that may be gone. --exact refuses a grant that has a symbolic link in
 // it. --stdio lets the program reopen the files behind its own output.
+// --sockets, from ABI 9, also closes the Unix sockets that no grant covers.
 //
 // The program keeps no capability beyond ordinary file access, cannot make device
 // nodes, and from ABI 6 cannot signal a process outside. Landlock does not govern

@@ -39,11 +39,14 @@ func run(o options) error {
 }
 
 func restrict(abi int, o options) error {
-	var scopes uint64
+	var scopes, connect uint64
 	if abi >= landlock.ABIScopes {
 		scopes = unix.LANDLOCK_SCOPE_SIGNAL
 	}
-	rules, err := landlock.NewRuleset(landlock.Rights(abi), scopes)
+	if o.sockets && abi >= landlock.ABIResolveUnix {
+		connect = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	rules, err := landlock.NewRuleset(landlock.Rights(abi)|connect, scopes)
 	if err != nil {
 		return failure("cannot create a ruleset", err)
 	}
@@ -53,7 +56,7 @@ func restrict(abi int, o options) error {
 		if g.write {
 			rights = writeRights
 		}
-		if err := rules.Grant(g.path, rights, o.exact); err != nil && !g.optional {
+		if err := rules.Grant(g.path, rights|connect, o.exact); err != nil && !g.optional {
 			return failure("cannot grant "+strconv.Quote(g.path), err)
 		}
 	}

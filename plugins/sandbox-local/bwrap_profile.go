@@ -8,12 +8,16 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
+// maxMounts keeps under bwrap's limit on arguments, and bounds its time, which grows with the
+// square of the mounts. Past it, the policy's protect list is left to the witness, as a gap.
+const maxMounts = 1200
+
 // profile appends bwrap's options for a policy.
 func (b *bwrap) profile(c *sdk.Confinement, policy sdk.Policy) error {
 	add := func(args ...string) { c.Argv = append(c.Argv, args...) }
 
 	// Without a pid namespace, /proc/PID/root of any other process leads around every mount.
-	add("--die-with-parent", "--unshare-pid")
+	add("--die-with-parent", "--unshare-pid", "--unshare-ipc")
 	if policy.Network.Restricted() {
 		add("--unshare-net")
 	}
@@ -22,6 +26,11 @@ func (b *bwrap) profile(c *sdk.Confinement, policy sdk.Policy) error {
 	}
 
 	mounts, base := policy.Mounts(), "--ro-bind"
+	if len(mounts) > maxMounts {
+		lighter := policy
+		lighter.Rules = slices.DeleteFunc(slices.Clone(policy.Rules), func(r sdk.Rule) bool { return r.Source == sdk.SourceProtect })
+		mounts, c.Gaps = lighter.Mounts(), append(c.Gaps, sdk.GapProtectedPaths)
+	}
 	if len(mounts) > 0 && mounts[0].Path == "/" && mounts[0].Access == sdk.AccessWrite {
 		mounts, base = mounts[1:], "--bind"
 	}

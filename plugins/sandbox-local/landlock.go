@@ -67,6 +67,12 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 			Informational: []string{landlock.PartialNotice},
 		}},
 	}
+	if slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool { return r.Access == sdk.AccessHidden && r.Kind == sdk.KindDir }) {
+		// An agent's socket in a hidden folder is as good as the keys beside it.
+		if c.Argv = append(c.Argv, "--sockets"); l.abi < landlock.ABIResolveUnix {
+			c.Gaps = append(c.Gaps, sdk.GapUnixSockets)
+		}
+	}
 	for _, path := range readable {
 		// A hidden path's siblings are other programs' to remove at any time.
 		flag := "--ro-try"

@@ -15,6 +15,8 @@ import (
 // firstProxyPort lies above the kernel's ephemeral range, where servers seldom listen.
 const firstProxyPort = 61080
 
+const firstOpenPort = 1024
+
 // closeNetwork appends the net-run step, which comes last before the command.
 func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamespace bool) error {
 	if _, err := os.Stat(m.netRun()); err != nil {
@@ -34,6 +36,11 @@ func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamesp
 	}
 
 	ports, proxy := slices.Compact(slices.Sorted(slices.Values(network.AllowPorts))), ""
+	if len(ports) > 0 && ports[0] < firstOpenPort {
+		return sdk.Errorf(sdk.ErrSandboxUnavailable,
+			"allow_ports cannot open port %d: listening below %d takes a capability that the sandbox does not have; reach it through the proxy, or move the service",
+			ports[0], firstOpenPort)
+	}
 	if network.Mode == sdk.NetworkProxy {
 		port := uint16(firstProxyPort)
 		for slices.Contains(ports, port) {

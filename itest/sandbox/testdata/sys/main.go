@@ -179,6 +179,12 @@ var ops = map[string]func(a, b string) error{
 		var params [120]byte
 		return errnoOf(unix.Syscall(unix.SYS_IO_URING_SETUP, 1, uintptr(unsafe.Pointer(&params)), 0))
 	},
+	"rbind": func(a, b string) error {
+		if err := unix.Mount(".", a, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+			return err
+		}
+		return open(unix.O_WRONLY|unix.O_CREAT)(b, "")
+	},
 	"race": race,
 }
 
