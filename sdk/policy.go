@@ -83,6 +83,7 @@ const (
 	SourceProgram   Source = "program"    // a program that Cordon starts
 	SourceAgent     Source = "agent-file" // a project file through which agents start programs
 	SourceGit       Source = "git"        // a file that makes git run code
+	SourceSocket    Source = "socket"     // one of [Network.ClosedSockets]
 )
 
 // Rule sets the access to a path and everything under it. The most specific rule wins.

@@ -26,7 +26,7 @@ func (l *Ledger) Add(d sdk.Denial, program func() string) {
 
 // Denials returns the list for a command that ended well or not.
 func (l *Ledger) Denials(succeeded bool) []sdk.Denial {
-	denials := slices.DeleteFunc(slices.Clone(l.denials), func(d sdk.Denial) bool { return succeeded && isOptionalLock(d) })
+	denials := slices.DeleteFunc(slices.Clone(l.denials), func(d sdk.Denial) bool { return succeeded && (isOptionalLock(d) || isNamespaceProbe(d)) })
 	return denials[:min(len(denials), sdk.MaxDenials)]
 }
 
@@ -35,6 +35,11 @@ func (l *Ledger) Denials(succeeded bool) []sdk.Denial {
 func isOptionalLock(d sdk.Denial) bool {
 	name := filepath.Base(d.Path)
 	return d.Op == sdk.OpCreate && (name == "packed-refs.lock" || name == "index.lock" && strings.Contains(d.Path, ".git/"))
+}
+
+// isNamespaceProbe is for programs that try for a user namespace, and have another way.
+func isNamespaceProbe(d sdk.Denial) bool {
+	return sdk.Within(d.Path, "/proc") && slices.Contains([]string{"uid_map", "gid_map", "setgroups"}, filepath.Base(d.Path))
 }
 
 var (

@@ -55,6 +55,7 @@ type Process struct {
 	child       *child
 	plugin      *goplugin.Client
 	broker      *goplugin.GRPCBroker
+	conn        countingConn
 	client      *wire.Client
 	serverCreds credentials.TransportCredentials
 	description wire.Description
@@ -149,7 +150,8 @@ func (connector) GRPCServer(*goplugin.GRPCBroker, *grpc.Server) error { return n
 func (c connector) GRPCClient(_ context.Context, broker *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
 	p := c.process
 	p.broker = broker
-	p.client = &wire.Client{Conn: conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Hung: p.child.kill, Lost: p.lost, CallLimit: callLimit}
+	p.conn.ClientConnInterface = conn
+	p.client = &wire.Client{Conn: &p.conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Hung: p.child.kill, Lost: p.lost, CallLimit: callLimit}
 	return p, nil
 }
 
@@ -172,6 +174,10 @@ func (p *Process) watch() {
 		case <-p.child.done:
 			return
 		case <-ticker.C:
+		}
+		// An idle plugin keeps nobody waiting, and is left asleep.
+		if p.conn.inFlight.Load() == 0 {
+			continue
 		}
 		stop := patience.AfterFunc(pingLimit, func() {
 			if p.Alive() {

@@ -47,10 +47,15 @@ func TestLimitOtherServicesStayReachable(t *testing.T) {
 func TestServiceSocketsAreClosed(t *testing.T) {
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
-		e.Setenv("XDG_RUNTIME_DIR", e.O)
-		bus := e.O + "/bus"
+		e.Setenv("XDG_RUNTIME_DIR", e.Mkdir("run"))
+		bus := e.W + "/run/bus"
 		serve(t, bus)
-		if got := e.JSON(`ln -s $O/bus l; $SYS connect l`); got.ExitCode != 1 || !got.DeniedPath(bus) {
+		for _, script := range []string{`mv run elsewhere`, `ln run/bus alias`} {
+			if got := e.JSON(script); got.ExitCode == 0 {
+				t.Fatalf("%s would take the socket out of the next call's sight: %+v", script, got)
+			}
+		}
+		if got := e.JSON(`ln -s run/bus l; $SYS connect l`); got.ExitCode != 1 || !got.DeniedPath(bus) {
 			t.Errorf("%+v", got)
 		}
 		if e.Backend == "bwrap" {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/cordon/cordon/internal/resident"
 	"github.com/cordon/cordon/internal/wire"
 	"github.com/cordon/cordon/internal/wire/pb"
 	"github.com/cordon/cordon/sdk"
@@ -131,6 +132,7 @@ func (s *service[T]) configure(ctx context.Context, setup sdk.Setup, brokerID ui
 		return errors.New("its Configure returned neither an implementation nor an error")
 	}
 	s.impl.Store(&impl)
+	resident.ShedSoon()
 	// The host removes the socket as soon as it has the answer.
 	return connected()
 }

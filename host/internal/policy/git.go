@@ -56,6 +56,10 @@ func (g *gitSurvey) checkout(dir string) {
 	if e := g.lstat(dotGit); (e.kind == sdk.KindMissing && !e.barred) || !g.first(dotGit, "") {
 		return
 	}
+	// With its .git spoilt, git would take a checkout that has a HEAD for a git folder, config and all.
+	if head := child(dir, "HEAD"); g.lstat(head).kind == sdk.KindMissing {
+		g.protect(head)
+	}
 	r := g.trace(dotGit)
 	if r.kind == sdk.KindDir {
 		g.gitDir(dotGit, dir)

@@ -55,6 +55,7 @@ func (r *Resolver) Resolve(call Call) (Resolved, error) {
 	s.protectControls()
 	s.protectConfigured()
 	s.protectDefaults()
+	out.Policy.Network = s.network()
 
 	rules, refused := settle(call.Mode, s.claims)
 	for _, rule := range refused {
@@ -63,7 +64,6 @@ func (r *Resolver) Resolve(call Call) (Resolved, error) {
 	out.Policy.Rules = rules
 	out.Policy.RequireFull = r.cfg.RequireFull
 	out.Policy.Devices = s.devices(out.Policy)
-	out.Policy.Network = s.network()
 	if cache != "" {
 		out.Env = s.cacheEnv(cache, out.Policy)
 	}

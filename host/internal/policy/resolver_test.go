@@ -52,7 +52,7 @@ func TestResolve(t *testing.T) {
 		"naming its folder does not": {setup: "repo w", writable: ".git .claude", read: "w/.git/config w/.claude/settings.json"},
 		"a repository": {
 			setup: "repo w", write: "w/.git/index w/.git/objects/x w/.git/HEAD",
-			read: "w/.git/hooks/x w/.git/config w/.git/config.worktree w/.git/commondir",
+			read: "w/.git/hooks/x w/.git/config w/.git/config.worktree w/.git/commondir w/HEAD",
 		},
 		"a bare repository":             {setup: "git init -q --bare w", read: "w/hooks/x w/config", write: "w/objects/x"},
 		"a repository in an extra root": {setup: "repo o", writable: "../o", read: "o/.git/hooks/x o/.mcp.json", write: "o/x"},

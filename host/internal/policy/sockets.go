@@ -76,6 +76,8 @@ func (s *survey) network() sdk.Network {
 		r := s.trace(path)
 		if r.mode&fs.ModeSocket != 0 && !slices.Contains(n.AllowSockets, r.path) && !slices.Contains(n.ClosedSockets, r.path) {
 			n.ClosedSockets = append(n.ClosedSockets, r.path)
+			// Moved or linked elsewhere, it would not be found by the next call.
+			s.claim(r.path, sdk.KindFile, sdk.AccessRead, sdk.SourceSocket, rankDefault)
 		}
 	}
 	for _, path := range s.sockets.files {

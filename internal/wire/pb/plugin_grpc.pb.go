@@ -34,7 +34,7 @@ type PluginServiceClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 	// Configure is called once, before any call to the seam.
 	Configure(ctx context.Context, in *ConfigureRequest, opts ...grpc.CallOption) (*ConfigureResponse, error)
-	// Ping is called every second. A plugin that stops answering is killed.
+	// Ping is called every second during a call. A plugin that stops answering is killed.
 	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 }
 
@@ -86,7 +86,7 @@ type PluginServiceServer interface {
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	// Configure is called once, before any call to the seam.
 	Configure(context.Context, *ConfigureRequest) (*ConfigureResponse, error)
-	// Ping is called every second. A plugin that stops answering is killed.
+	// Ping is called every second during a call. A plugin that stops answering is killed.
 	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	mustEmbedUnimplementedPluginServiceServer()
 }
