@@ -56,8 +56,12 @@ type Line struct {
 
 // WriteRequest asks for a file to hold Content.
 type WriteRequest struct {
-	Path    string
-	Content []byte
+	Path string
+	// Expected, if set, is the canonical path that a person approved. If Path leads
+	// anywhere else the call fails with [ErrFSStaleVersion]. Check it on the handles
+	// that the write then uses: a folder may be swapped for a link at any moment.
+	Expected string
+	Content  []byte
 	// Observed is the version that the session last saw, or empty if it has not
 	// read the file. An existing file is changed only if that is still its version.
 	Observed Version
@@ -69,7 +73,8 @@ type EditRequest struct {
 	Path     string
 	Old, New string
 	All      bool
-	// Observed is as in [WriteRequest].
+	// Expected and Observed are as in [WriteRequest].
+	Expected string
 	Observed Version
 	Policy   Policy
 }

@@ -57,7 +57,7 @@ func (f fsClient) Write(ctx context.Context, req sdk.WriteRequest) (sdk.WriteRes
 		return sdk.WriteResult{}, err
 	}
 	resp, err := call(ctx, f.client, f.rpc.Write, &pb.WriteRequest{
-		Path: []byte(req.Path), Content: req.Content, Observed: []byte(req.Observed), Policy: policy,
+		Path: []byte(req.Path), Content: req.Content, Observed: []byte(req.Observed), Expected: []byte(req.Expected), Policy: policy,
 	})
 	return decodeWritten(resp.GetWritten()), err
 }
@@ -69,7 +69,7 @@ func (f fsClient) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResul
 	}
 	resp, err := call(ctx, f.client, f.rpc.Edit, &pb.EditRequest{
 		Path: []byte(req.Path), Old: []byte(req.Old), New: []byte(req.New), All: req.All,
-		Observed: []byte(req.Observed), Policy: policy,
+		Observed: []byte(req.Observed), Expected: []byte(req.Expected), Policy: policy,
 	})
 	return decodeWritten(resp.GetWritten()), err
 }
@@ -133,7 +133,7 @@ func (s fsServer) Write(ctx context.Context, req *pb.WriteRequest) (*pb.WriteRes
 		return &pb.WriteResponse{Error: encodeError(err)}, nil
 	}
 	r, err := fs.Write(ctx, sdk.WriteRequest{
-		Path: string(req.GetPath()), Content: req.GetContent(), Observed: sdk.Version(req.GetObserved()), Policy: policy,
+		Path: string(req.GetPath()), Content: req.GetContent(), Observed: sdk.Version(req.GetObserved()), Expected: string(req.GetExpected()), Policy: policy,
 	})
 	return &pb.WriteResponse{Error: encodeError(err), Written: encodeWritten(r)}, nil
 }
@@ -145,7 +145,7 @@ func (s fsServer) Edit(ctx context.Context, req *pb.EditRequest) (*pb.EditRespon
 	}
 	r, err := fs.Edit(ctx, sdk.EditRequest{
 		Path: string(req.GetPath()), Old: string(req.GetOld()), New: string(req.GetNew()), All: req.GetAll(),
-		Observed: sdk.Version(req.GetObserved()), Policy: policy,
+		Observed: sdk.Version(req.GetObserved()), Expected: string(req.GetExpected()), Policy: policy,
 	})
 	return &pb.EditResponse{Error: encodeError(err), Written: encodeWritten(r)}, nil
 }

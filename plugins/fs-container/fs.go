@@ -47,7 +47,7 @@ func (f *fileSystem) Write(ctx context.Context, req sdk.WriteRequest) (sdk.Write
 	if err := files.CheckSize(req.Path, int64(len(req.Content))); err != nil {
 		return sdk.WriteResult{}, err
 	}
-	e, old, err := f.load(ctx, req.Path)
+	e, old, err := f.load(ctx, req.Path, req.Expected)
 	if err == nil && !e.missing() {
 		err = files.CheckObserved(e.path, req.Observed, files.VersionOf(old))
 	}
@@ -61,7 +61,7 @@ func (f *fileSystem) Write(ctx context.Context, req sdk.WriteRequest) (sdk.Write
 }
 
 func (f *fileSystem) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResult, error) {
-	e, old, err := f.load(ctx, req.Path)
+	e, old, err := f.load(ctx, req.Path, req.Expected)
 	if err != nil {
 		return sdk.WriteResult{}, err
 	}
@@ -79,8 +79,11 @@ func (f *fileSystem) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteRe
 }
 
 // load returns the whole of a file that is about to change, which may be missing.
-func (f *fileSystem) load(ctx context.Context, path string) (found entry, content []byte, err error) {
+func (f *fileSystem) load(ctx context.Context, path, expected string) (found entry, content []byte, err error) {
 	err = f.fetch(ctx, path, sdk.MaxFileSize, func(e entry, r io.Reader) (err error) {
+		if err := files.CheckExpected(e.path, expected); err != nil {
+			return err
+		}
 		if found = e; e.missing() {
 			return nil
 		}

@@ -1,13 +1,29 @@
 # Replaces a file with stdin, atomically: PATH NEW-SHA256 [OLD-SHA256].
 # Without an old sum the file must not exist. It prints "stale" if that is not so.
 export LC_ALL=C
-path=$1 dir=${1%/*}/
+path=./${1##*/}
 sum() { local line && line=$(sha256sum <"$1") && echo "${line%% *}"; }
 
 # Podman drops output, the reason for a failure included, if input is left unread.
 temp=
 trap 'cat >/dev/null; rm -f "$temp"' EXIT
-mkdir -p "$dir" && temp=$(mktemp "$dir.cordon-XXXXXX") || exit
+
+# PATH is canonical. The working folder serves as a handle: each step is checked
+# once it is taken, so a folder that is swapped for a link redirects nothing.
+cd / || exit
+rest=${1#/} reached=
+while [[ $rest == */* ]]; do
+	name=${rest%%/*} rest=${rest#*/}
+	reached+=/$name
+	[[ -d $name ]] || mkdir -p "./$name" || exit
+	cd -P "./$name" || exit
+	# The kernel's word for where this is, which bash only infers. The x keeps a final newline.
+	if [[ $(readlink /proc/self/cwd && echo x) != "$reached"$'\nx' ]]; then
+		echo stale
+		exit
+	fi
+done
+temp=$(mktemp ./.cordon-XXXXXX) || exit
 cat >"$temp" || exit
 # Input also ends when the engine's client dies.
 if [[ $(sum "$temp") != "$2" ]]; then
@@ -37,5 +53,5 @@ if [[ $current != "$3" ]]; then
 	exit
 fi
 mv -f "$temp" "$path" || exit
-sync "$dir" 2>/dev/null
+sync . 2>/dev/null
 echo stored

@@ -28,6 +28,7 @@ func fsChecks(plugin sdk.FS, traits sdk.Traits) []check {
 		{"edit-errors", f.editErrors},
 		{"too-large", f.tooLarge},
 		{"symlink", f.throughSymlink},
+		{"expected-path", f.expectedPath},
 		{"full-access", f.fullAccess},
 	}
 	if !traits.Confines {
@@ -54,6 +55,24 @@ func (f fileSystem) change(ctx context.Context, path string, seen sdk.Version, p
 	_, writeErr := f.Write(ctx, sdk.WriteRequest{Path: path, Content: []byte("x"), Observed: seen, Policy: policy})
 	_, editErr := f.Edit(ctx, sdk.EditRequest{Path: path, Old: "ori", New: "x", Observed: seen, Policy: policy})
 	return first(wantCode("writing "+path, writeErr, code), wantCode("editing "+path, editErr, code))
+}
+
+// expectedPath has a link where the host saw a folder.
+func (f fileSystem) expectedPath(ctx context.Context, l lab) error {
+	if err := first(put(l.in("real/f"), original), os.Symlink(l.in("real"), l.in("shown"))); err != nil {
+		return err
+	}
+	path, policy := l.in("shown/f"), l.writable()
+	seen, err := f.read(ctx, path, policy)
+	if err != nil {
+		return err
+	}
+	_, writeErr := f.Write(ctx, sdk.WriteRequest{Path: path, Expected: path, Content: []byte("x"), Observed: seen.Version, Policy: policy})
+	_, editErr := f.Edit(ctx, sdk.EditRequest{Path: path, Expected: path, Old: "ori", New: "x", Observed: seen.Version, Policy: policy})
+	// This one also shows that the file is as it was.
+	_, rightErr := f.Write(ctx, sdk.WriteRequest{Path: path, Expected: l.in("real/f"), Content: []byte("x"), Observed: seen.Version, Policy: policy})
+	return first(wantCode("a write that leads elsewhere than expected", writeErr, sdk.ErrFSStaleVersion),
+		wantCode("an edit that leads elsewhere than expected", editErr, sdk.ErrFSStaleVersion), rightErr)
 }
 
 func (f fileSystem) locate(ctx context.Context, l lab) error {

@@ -429,8 +429,11 @@ type WriteRequest struct {
 	Path    []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Content []byte                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	// The version that the session last saw, or empty. An existing file must still have it.
-	Observed      []byte  `protobuf:"bytes,3,opt,name=observed,proto3" json:"observed,omitempty"`
-	Policy        *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
+	Observed []byte  `protobuf:"bytes,3,opt,name=observed,proto3" json:"observed,omitempty"`
+	Policy   *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
+	// If set, the canonical path that a person approved. Fail with FS_STALE_VERSION if `path`
+	// leads elsewhere, judging by the handles that the write then uses.
+	Expected      []byte `protobuf:"bytes,5,opt,name=expected,proto3" json:"expected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +496,13 @@ func (x *WriteRequest) GetPolicy() *Policy {
 	return nil
 }
 
+func (x *WriteRequest) GetExpected() []byte {
+	if x != nil {
+		return x.Expected
+	}
+	return nil
+}
+
 type WriteResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
@@ -551,9 +561,11 @@ type EditRequest struct {
 	Old   []byte                 `protobuf:"bytes,2,opt,name=old,proto3" json:"old,omitempty"`
 	New   []byte                 `protobuf:"bytes,3,opt,name=new,proto3" json:"new,omitempty"`
 	// Replace every occurrence. Otherwise there must be exactly one.
-	All           bool    `protobuf:"varint,4,opt,name=all,proto3" json:"all,omitempty"`
-	Observed      []byte  `protobuf:"bytes,5,opt,name=observed,proto3" json:"observed,omitempty"`
-	Policy        *Policy `protobuf:"bytes,6,opt,name=policy,proto3" json:"policy,omitempty"`
+	All      bool    `protobuf:"varint,4,opt,name=all,proto3" json:"all,omitempty"`
+	Observed []byte  `protobuf:"bytes,5,opt,name=observed,proto3" json:"observed,omitempty"`
+	Policy   *Policy `protobuf:"bytes,6,opt,name=policy,proto3" json:"policy,omitempty"`
+	// As in WriteRequest.
+	Expected      []byte `protobuf:"bytes,7,opt,name=expected,proto3" json:"expected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -626,6 +638,13 @@ func (x *EditRequest) GetObserved() []byte {
 func (x *EditRequest) GetPolicy() *Policy {
 	if x != nil {
 		return x.Policy
+	}
+	return nil
+}
+
+func (x *EditRequest) GetExpected() []byte {
+	if x != nil {
+		return x.Expected
 	}
 	return nil
 }
@@ -782,22 +801,24 @@ const file_cordon_v1_fs_proto_rawDesc = "" +
 	"totalLines\"4\n" +
 	"\x04Line\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\fR\x04text\x12\x18\n" +
-	"\aomitted\x18\x02 \x01(\x03R\aomitted\"\x83\x01\n" +
+	"\aomitted\x18\x02 \x01(\x03R\aomitted\"\x9f\x01\n" +
 	"\fWriteRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x1a\n" +
 	"\bobserved\x18\x03 \x01(\fR\bobserved\x12)\n" +
-	"\x06policy\x18\x04 \x01(\v2\x11.cordon.v1.PolicyR\x06policy\"e\n" +
+	"\x06policy\x18\x04 \x01(\v2\x11.cordon.v1.PolicyR\x06policy\x12\x1a\n" +
+	"\bexpected\x18\x05 \x01(\fR\bexpected\"e\n" +
 	"\rWriteResponse\x12&\n" +
 	"\x05error\x18\x01 \x01(\v2\x10.cordon.v1.ErrorR\x05error\x12,\n" +
-	"\awritten\x18\x02 \x01(\v2\x12.cordon.v1.WrittenR\awritten\"\x9e\x01\n" +
+	"\awritten\x18\x02 \x01(\v2\x12.cordon.v1.WrittenR\awritten\"\xba\x01\n" +
 	"\vEditRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x10\n" +
 	"\x03old\x18\x02 \x01(\fR\x03old\x12\x10\n" +
 	"\x03new\x18\x03 \x01(\fR\x03new\x12\x10\n" +
 	"\x03all\x18\x04 \x01(\bR\x03all\x12\x1a\n" +
 	"\bobserved\x18\x05 \x01(\fR\bobserved\x12)\n" +
-	"\x06policy\x18\x06 \x01(\v2\x11.cordon.v1.PolicyR\x06policy\"d\n" +
+	"\x06policy\x18\x06 \x01(\v2\x11.cordon.v1.PolicyR\x06policy\x12\x1a\n" +
+	"\bexpected\x18\a \x01(\fR\bexpected\"d\n" +
 	"\fEditResponse\x12&\n" +
 	"\x05error\x18\x01 \x01(\v2\x10.cordon.v1.ErrorR\x05error\x12,\n" +
 	"\awritten\x18\x02 \x01(\v2\x12.cordon.v1.WrittenR\awritten\"u\n" +

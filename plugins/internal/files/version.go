@@ -33,6 +33,14 @@ func Stale(path string) error {
 	return sdk.Errorf(sdk.ErrFSStaleVersion, "%s has changed since it was last read; read it again, then redo the change", sdk.Visible(path))
 }
 
+// CheckExpected refuses a change whose path no longer leads to the file that a person approved.
+func CheckExpected(path, expected string) error {
+	if expected == "" || path == expected {
+		return nil
+	}
+	return sdk.Errorf(sdk.ErrFSStaleVersion, "the user approved a change to %s, but the path now leads to %s; nothing was written", sdk.Visible(expected), sdk.Visible(path))
+}
+
 // CheckSize refuses a file, or content for one, that is past [sdk.MaxFileSize].
 func CheckSize(path string, size int64) error {
 	if size <= sdk.MaxFileSize {

@@ -13,7 +13,7 @@ import (
 )
 
 func (s *service) Write(ctx context.Context, req sdk.WriteRequest) (sdk.WriteResult, error) {
-	return s.change(req.Path, req.Policy, func(p *place, path string) (sdk.WriteResult, error) {
+	return s.change(req.Path, req.Expected, req.Policy, func(p *place, path string) (sdk.WriteResult, error) {
 		result := sdk.WriteResult{Path: path}
 		if err := files.CheckSize(path, int64(len(req.Content))); err != nil {
 			return result, err
@@ -44,7 +44,7 @@ func (s *service) Write(ctx context.Context, req sdk.WriteRequest) (sdk.WriteRes
 }
 
 func (s *service) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResult, error) {
-	return s.change(req.Path, req.Policy, func(p *place, path string) (sdk.WriteResult, error) {
+	return s.change(req.Path, req.Expected, req.Policy, func(p *place, path string) (sdk.WriteResult, error) {
 		result := sdk.WriteResult{Path: path}
 		old, err := p.open()
 		if err != nil {
@@ -64,7 +64,7 @@ func (s *service) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResul
 }
 
 // change runs do on the place that a path leads to, once the fence has passed it.
-func (s *service) change(path string, policy sdk.Policy, do func(*place, string) (sdk.WriteResult, error)) (sdk.WriteResult, error) {
+func (s *service) change(path, expected string, policy sdk.Policy, do func(*place, string) (sdk.WriteResult, error)) (sdk.WriteResult, error) {
 	p, f, err := s.reach(path, policy)
 	if err != nil {
 		return sdk.WriteResult{}, err
@@ -83,6 +83,9 @@ func (s *service) change(path string, policy sdk.Policy, do func(*place, string)
 		if err := f.check(sdk.OpMkdir, p.join(p.rest[:i]...)); err != nil {
 			return sdk.WriteResult{}, err
 		}
+	}
+	if err := files.CheckExpected(path, expected); err != nil {
+		return sdk.WriteResult{}, err
 	}
 	defer s.takeTurn(path)()
 	result, err := do(p, path)
