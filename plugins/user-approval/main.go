@@ -57,8 +57,8 @@ func configure(_ context.Context, setup sdk.Setup) (sdk.Approval, error) {
 	complain := func(format string, args ...any) {
 		problems = append(problems, &sdk.ConfigError{Path: []string{"answerers"}, Message: fmt.Sprintf(format, args...)})
 	}
-	if len(cfg.Rules) > 0 && !slices.Contains(cfg.Answerers, byRules) {
-		complain("the reject blocks would never apply; put %q first in the list, or remove them", byRules)
+	if len(cfg.Rules) > 0 && slices.Index(cfg.Answerers, byRules) != 0 {
+		complain("the reject blocks would never apply to a request that another answerer decides; put %q first in the list, or remove them", byRules)
 	}
 
 	known := map[string]answerer{
