@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/cordon/cordon/sdk"
 )
@@ -85,7 +87,7 @@ func (d Dir) publish(id string, syncName bool, write func(io.Writer) error) erro
 	if err := os.MkdirAll(d.logs(), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(d.logs(), ".new-*")
+	f, err := os.CreateTemp(d.logs(), draftPrefix+"*")
 	if err != nil {
 		return err
 	}
@@ -98,4 +100,23 @@ func (d Dir) publish(id string, syncName bool, write func(io.Writer) error) erro
 		return err
 	}
 	return syncDir(d.logs())
+}
+
+// draftPrefix starts the name of a file that is still being written. No ID can start so.
+const draftPrefix = ".new-"
+
+// Drafts returns, by path, the files that are being written, or were when their process died.
+func (d Dir) Drafts() map[string]fs.FileInfo {
+	// List reports a folder that cannot be read.
+	entries, _ := os.ReadDir(d.logs())
+	drafts := map[string]fs.FileInfo{}
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), draftPrefix) {
+			continue
+		}
+		if info, err := e.Info(); err == nil {
+			drafts[filepath.Join(d.logs(), e.Name())] = info
+		}
+	}
+	return drafts
 }

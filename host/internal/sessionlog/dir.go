@@ -38,9 +38,6 @@ func (d Dir) logs() string { return filepath.Join(string(d), "sessions") }
 // Path is where the log of a session is.
 func (d Dir) Path(id string) string { return filepath.Join(d.logs(), id+extension) }
 
-// livePath is a file on which every process that has the session open holds a shared lock.
-func (d Dir) livePath(id string) string { return filepath.Join(string(d), "live", id) }
-
 // coded gives an error a cause that callers can test for, besides its code.
 type coded struct{ err, cause error }
 
@@ -78,11 +75,17 @@ func (d Dir) Open(id string) (*Log, error) {
 	}
 	l := &Log{path: d.Path(id), file: f, identity: info}
 	if l.live, err = d.hold(id, shared); err == nil {
+		l.turn, err = openLock(d.turnPath(id))
+	}
+	if err == nil {
 		l.header, l.offset, err = readHeader(bufio.NewReader(f))
 	}
 	if err == nil {
 		// The name counts, so that a copy of a log is a session of its own.
 		l.header.ID = id
+		err = l.skim()
+	}
+	if err == nil {
 		_, err = l.State()
 	}
 	if err != nil {
@@ -90,36 +93,6 @@ func (d Dir) Open(id string) (*Log, error) {
 		return nil, unavailable(l.path, err)
 	}
 	return l, nil
-}
-
-// hold takes the lock that marks a session as open, or, exclusively, proves that it is not.
-func (d Dir) hold(id string, kind lockKind) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(d.livePath(id)), 0o700); err != nil {
-		return nil, err
-	}
-	f, err := os.OpenFile(d.livePath(id), os.O_RDONLY|os.O_CREATE|openFlags, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	patience := lockPatience
-	if kind == exclusive {
-		patience = 0
-	}
-	if err := lock(f, kind, patience); err != nil {
-		_ = f.Close()
-		return nil, err
-	}
-	return f, nil
-}
-
-// Live reports whether some process has the session open.
-func (d Dir) Live(id string) bool {
-	f, err := os.OpenFile(d.livePath(id), os.O_RDONLY|openFlags, 0)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	return errors.Is(tryLock(f, exclusive), errLocked)
 }
 
 // Header reads a log's first line alone.
@@ -191,7 +164,8 @@ func (d Dir) Remove(id string) error {
 		return coded{sdk.Errorf(sdk.ErrSessionUnavailable, "the session %q is in use; end the process that has it open first", id), ErrLive}
 	}
 	if err == nil {
-		err = errors.Join(os.Remove(d.Path(id)), os.Remove(d.livePath(id)), live.Close())
+		// The lock goes before the log, so that a new log of this name cannot have two.
+		err = errors.Join(os.RemoveAll(d.turnPath(id)), os.RemoveAll(d.serverPath(id)), os.Remove(d.Path(id)), os.Remove(d.livePath(id)), live.Close())
 	}
 	if err != nil {
 		return unavailable(d.Path(id), err)

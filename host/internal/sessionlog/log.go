@@ -2,6 +2,7 @@ package sessionlog
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,9 +18,9 @@ import (
 type Log struct {
 	header Header
 	// path is empty, and the files nil, for a log in memory.
-	path       string
-	file, live *os.File
-	identity   fs.FileInfo
+	path             string
+	file, live, turn *os.File
+	identity         fs.FileInfo
 
 	mu   sync.Mutex
 	fold fold
@@ -94,16 +95,16 @@ func (l *Log) Close() error {
 	if l.file == nil {
 		return nil
 	}
-	return errors.Join(l.file.Close(), l.live.Close())
+	return errors.Join(l.file.Close(), l.turn.Close(), l.live.Close())
 }
 
 // locked runs do with other processes shut out and the fold up to date.
 func (l *Log) locked(do func() error) error {
 	if l.file != nil && !l.closed {
-		if err := lock(l.file, exclusive, lockPatience); err != nil {
+		if err := lock(l.turn, exclusive, lockPatience); err != nil {
 			return err
 		}
-		defer unlock(l.file)
+		defer unlock(l.turn)
 	}
 	if err := l.catchUp(); err != nil {
 		return err
@@ -135,17 +136,56 @@ func (l *Log) catchUp() error {
 	if err != nil || size == l.offset {
 		return err
 	}
-	r := bufio.NewReaderSize(io.NewSectionReader(l.file, l.offset, size-l.offset), int(min(size-l.offset, 256<<10)))
-	n, err := scan(r, l.fold.Seq, func(e Event, p Payload) bool {
-		l.fold.apply(e.Time, p)
-		return true
-	})
-	l.offset += n
+	err = l.foldUpTo(size)
 	if err == nil && l.offset < size {
 		// Writers hold the lock until they are done, so this one died.
 		err = l.file.Truncate(l.offset)
 	}
 	return err
+}
+
+const readBuffer = 256 << 10
+
+func (l *Log) foldUpTo(size int64) error {
+	r := bufio.NewReaderSize(io.NewSectionReader(l.file, l.offset, size-l.offset), int(min(size-l.offset, readBuffer)))
+	n, err := scan(r, l.fold.Seq, func(e Event, p Payload) bool {
+		l.fold.apply(e.Time, p)
+		return true
+	})
+	l.offset += n
+	return err
+}
+
+// skim folds a long log without the lock, so that opening it holds up nobody.
+func (l *Log) skim() error {
+	if l.identity.Size() <= readBuffer {
+		return nil
+	}
+	size, err := l.settledSize()
+	if err != nil || size <= l.offset {
+		return err
+	}
+	return l.foldUpTo(size)
+}
+
+// settledSize is a length up to which the log will never change. It is zero if
+// the end is torn, since another process may then cut that off and write over it.
+func (l *Log) settledSize() (int64, error) {
+	if err := lock(l.turn, exclusive, lockPatience); err != nil {
+		return 0, err
+	}
+	defer unlock(l.turn)
+	size, err := l.size()
+	if err != nil {
+		return 0, err
+	}
+	// The last event of a group ends with its data, and the others with "more".
+	whole := []byte("}}\n")
+	end := make([]byte, len(whole))
+	if _, err := l.file.ReadAt(end, size-int64(len(end))); err != nil || !bytes.Equal(end, whole) {
+		return 0, err
+	}
+	return size, nil
 }
 
 func (l *Log) append(payloads []Payload) error {

@@ -213,6 +213,41 @@ func TestIDsStayFileNames(t *testing.T) {
 	}
 }
 
+func TestOnlyUnreadableFilesAreLocked(t *testing.T) {
+	d, l := create(t)
+	reader := must(os.Open(d.Path("s")))
+	defer func() { _ = reader.Close() }()
+	must(0, tryLock(reader, exclusive))
+	must(l.Append(mode(sdk.ReadOnly)))
+	for _, path := range []string{d.turnPath("s"), d.livePath("s")} {
+		if perm := must(os.Stat(path)).Mode().Perm(); perm != 0o200 {
+			t.Errorf("%s has the mode %o", path, perm)
+		}
+	}
+	if text := unavailable("s", errLocked).Error(); !strings.Contains(text, "end that process") || strings.Contains(text, "disk") {
+		t.Error(text)
+	}
+}
+
+func TestLongLogIsVerifiedOutsideTheLock(t *testing.T) {
+	d, l := create(t, &PolicyContext{Text: strings.Repeat("x", readBuffer)}, mode(sdk.ReadOnly))
+	whole := content(d)
+	more := strings.Replace(event(3, "sandbox/mode", `{"mode":"danger-full-access"}`), "}}", `},"more":true}`, 1)
+	for end, settled := range map[string]int{"": len(whole), `{"seq":3`: 0, more: 0} {
+		store(t, d, whole+end)
+		if got := must(l.settledSize()); got != int64(settled) {
+			t.Errorf("ending in %q, %d bytes count as settled", end, got)
+		}
+		if state := must(reopen(t, d).State()); state.Seq != 2 || state.Mode != sdk.ReadOnly || content(d) != whole {
+			t.Errorf("ending in %q: seq %d, mode %s", end, state.Seq, state.Mode)
+		}
+	}
+	store(t, d, whole+event(9, "tool/call", "{}"))
+	if _, err := d.Open("s"); !strings.Contains(fmt.Sprint(err), "line 4") {
+		t.Errorf("error = %v", err)
+	}
+}
+
 func TestOpenSessionCannotBeRemoved(t *testing.T) {
 	d, l := create(t)
 	if err := d.Remove("s"); !errors.Is(err, ErrLive) || !d.Live("s") {

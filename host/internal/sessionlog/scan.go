@@ -23,6 +23,9 @@ func unavailable(path string, err error) error {
 		return err
 	}
 	fix := "check that the state folder is writable and its disk has room, or point CORDON_STATE_DIR elsewhere"
+	if errors.Is(err, errLocked) {
+		fix = "resume or end that process, often a cordon that was stopped; `fuser` on the session's files in the state folder's locks/ names it"
+	}
 	if d, ok := errors.AsType[*damage](err); ok {
 		fix = "repair that line, or start another session"
 		if _, newer := errors.AsType[newerError](d.cause); newer {

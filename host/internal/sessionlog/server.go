@@ -1,0 +1,77 @@
+package sessionlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Server is the deployment that last served a session, which decides whatever its log leaves open.
+type Server struct {
+	// File is empty for the built-in deployment.
+	File    Text   `json:"file"`
+	Profile string `json:"profile"`
+	// Mode and Approval are the defaults as they were loaded. The file may have changed since.
+	Mode     sdk.Mode           `json:"mode"`
+	Approval sdk.ApprovalPolicy `json:"approval,omitempty"`
+}
+
+func (d Dir) serverPath(id string) string { return filepath.Join(string(d), "servers", id+".json") }
+
+// Server returns nil for a session that has no record.
+func (d Dir) Server(id string) (*Server, error) {
+	if err := CheckID(id); err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(d.serverPath(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var s Server
+	if err == nil {
+		err = json.Unmarshal(data, &s)
+	}
+	if err == nil {
+		_, err = sdk.ParseMode(string(s.Mode))
+	}
+	if err != nil {
+		return nil, sdk.Errorf(sdk.ErrSessionUnavailable, "cannot tell from %s which deployment serves the session: %s; name it with --config", sdk.Visible(d.serverPath(id)), sdk.Visible(err.Error()))
+	}
+	return &s, nil
+}
+
+// SetServer replaces a session's record, atomically.
+func (d Dir) SetServer(id string, s Server) error {
+	if err := d.writeServer(d.serverPath(id), s); err != nil {
+		return unavailable(d.Path(id), err)
+	}
+	return nil
+}
+
+func (d Dir) writeServer(path string, s Server) error {
+	data, err := encodeLine(s)
+	if err != nil {
+		return err
+	}
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(d.logs(), draftPrefix+"*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(f.Name()) }()
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
