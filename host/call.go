@@ -27,6 +27,8 @@ type call struct {
 	confines bool
 	// streamed is true if output goes to the caller, and so is not in the result.
 	streamed bool
+	// background is true if the call would start a job.
+	background bool
 	// release, if set, runs once the result is logged.
 	release func()
 	// record gathers what the log keeps of the result, besides its text.
@@ -114,25 +116,39 @@ func (s *Session) resolve(resolver *policy.Resolver, confines bool, mode sdk.Mod
 	}
 	resolved, err := resolver.Resolve(policy.Call{Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: escalated})
 	s.notify(resolved.Notes...)
+	if s.stored() && errors.Is(err, sdk.ErrInvalidWorkspace) {
+		// The resolver's advice is to name another root, which a stored session refuses.
+		problem := err.Error()
+		if advice := strings.LastIndex(problem, "; "); advice >= 0 {
+			problem = problem[:advice]
+		}
+		err = sdk.Errorf(sdk.ErrInvalidWorkspace, "%s; a session's root cannot change, so restore the folder, or start another session", problem)
+	}
 	return resolved, err
 }
 
 // authorise returns the policy that the call may run under: the session's, or
 // once a person has approved it, the one that the pair asks for. Only then is
 // describe called, for the parts of the request that differ from tool to tool.
+// Its error says that the call would fail even if approved, so that nobody is asked.
 func (c *call) authorise(ctx context.Context, pair escalation.Pair, describe func() (sdk.ApprovalRequest, error)) (policy.Resolved, error) {
+	if !c.confines {
+		if err := c.unenforceable(c.state); err != nil {
+			return policy.Resolved{}, err
+		}
+	}
 	situation := c.situation()
 	mode := situation.Mode
 	ask, refusal := situation.Check(pair)
 	disabled := errors.Is(refusal, sdk.ErrApprovalDisabled)
 	if ask || disabled && pair.Mode.WiderThan(mode) {
 		req, err := describe()
-		if err != nil {
+		if err != nil && ask {
 			return policy.Resolved{}, err
 		}
 		req.ID, req.Session, req.Denials = strings.ToLower(rand.Text()[:16]), c.ID(), c.state.Denials
 		req.From, req.To, req.Justification = mode, pair.Mode, pair.Justification
-		req.Prompt = escalation.Prompt(req)
+		req.Prompt = escalation.Prompt(req, c.background)
 		if ask {
 			refusal, mode = c.ask(ctx, req), pair.Mode
 		} else if _, err := c.log.Append(c.asked(req), decided(req, sdk.Decision{Verdict: sdk.Rejected, Answerer: "policy"})); err != nil {
@@ -146,7 +162,7 @@ func (c *call) authorise(ctx context.Context, pair escalation.Pair, describe fun
 		c.record.Mode = mode
 	}
 	// Resolved after the answer, which may have taken minutes.
-	return c.resolve(c.rt.resolver, c.confines, mode, ask)
+	return c.resolve(c.resolver, c.confines, mode, ask)
 }
 
 // ask returns nil only for a grant that is on the disk.
@@ -163,12 +179,16 @@ func (c *call) ask(ctx context.Context, req sdk.ApprovalRequest) error {
 		return c.asker(ctx, req)
 	})
 	decision = escalation.Settle(decision, err, ctx.Err() != nil)
-	if _, err := c.log.Append(decided(req, decision)); err != nil {
+	state, err := c.log.Append(decided(req, decision))
+	if err != nil {
 		return err
 	}
 	subject := subjectCommand
 	if req.Path != "" {
 		subject = subjectOperation
+	}
+	if decision.Verdict == sdk.AllowedOnce && c.rt.approvalPolicy(state) != sdk.ApprovalAsk {
+		return escalation.Withdrawn(subject)
 	}
 	return escalation.Refusal(decision, subject, req.To)
 }
@@ -198,7 +218,7 @@ func (c *call) retry(ran sdk.Mode, denials []sdk.Denial) sdk.Mode {
 	if len(modes) == 1 {
 		return widest
 	}
-	wider, err := c.resolve(c.rt.resolver, true, modes[0], true)
+	wider, err := c.resolve(c.resolver, true, modes[0], true)
 	if err != nil || slices.ContainsFunc(denials, func(d sdk.Denial) bool {
 		return d.Op == sdk.OpConnect || !wider.Policy.Decide(d.Path).Access.Writable()
 	}) {

@@ -59,14 +59,14 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 }
 
 func (c *call) resolveWith(writable []string) (policy.Resolved, error) {
-	mode, resolver := c.rt.mode(c.state), c.rt.resolver
+	mode, resolver := c.rt.mode(c.state), c.resolver
 	if len(writable) > 0 {
 		if mode == sdk.ReadOnly {
 			return policy.Resolved{}, sdk.Errorf(sdk.ErrInvalidArgs, "nothing is writable under %s mode; omit --rw, or add --mode %s", mode, sdk.WorkspaceWrite)
 		}
 		config := c.rt.policyConfig()
 		config.Writable = slices.Concat(config.Writable, writable)
-		resolver = policy.NewResolver(config, c.rt.policyHost)
+		resolver = policy.NewResolver(config, c.policyHost)
 	}
 	return c.resolve(resolver, true, mode, false)
 }

@@ -30,7 +30,7 @@ func (s *Session) Explain(_ context.Context, path string, mode sdk.Mode) (Explan
 	if err != nil {
 		return Explanation{}, err
 	}
-	resolved, err := s.resolve(s.rt.resolver, s.rt.confined(), cmp.Or(mode, s.rt.mode(state)), false)
+	resolved, err := s.resolve(s.resolver, s.rt.confined(), cmp.Or(mode, s.rt.mode(state)), false)
 	if err != nil {
 		return Explanation{}, err
 	}

@@ -3,8 +3,11 @@ package host
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,7 +30,7 @@ type GCOptions struct {
 
 // Garbage is one thing that [Store.GC] removed.
 type Garbage struct {
-	// Kind is "session", "spill" or "cache".
+	// Kind is "session", "draft" (a file that a killed process left half made), "spill" or "cache".
 	Kind string
 	Path string
 	// Size is in bytes.
@@ -41,7 +44,7 @@ type candidate struct {
 	remove func() error
 }
 
-// GC removes old logs, spills and build caches, sparing the logs and spills of
+// GC removes old logs, spills and build caches, sparing those of
 // sessions that are open. It goes on after a failure, and returns what it removed as well as the errors.
 func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
 	if opts.OlderThan < 0 {
@@ -53,7 +56,7 @@ func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
 	errs := []error{logsErr, spillsErr, cachesErr}
 
 	var removed []Garbage
-	for _, c := range slices.Concat(logs, spills, caches) {
+	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches) {
 		if ctx.Err() != nil {
 			return removed, errCancelled()
 		}
@@ -88,6 +91,32 @@ func (s *Store) logCandidates() ([]candidate, error) {
 	return found, err
 }
 
+// draftAge is far longer than any file takes to make, so that none is taken from its writer.
+const draftAge = time.Hour
+
+func (s *Store) draftCandidates() (found []candidate) {
+	drafts := s.logs().Drafts()
+	for _, path := range slices.Sorted(maps.Keys(drafts)) {
+		if file := drafts[path]; time.Since(file.ModTime()) > draftAge {
+			found = append(found, candidate{Garbage{"draft", path, file.Size()}, file.ModTime(), func() error { return os.Remove(path) }})
+		}
+	}
+	return found
+}
+
+// cachesInUse returns the names of the caches of open sessions' roots.
+func (s *Store) cachesInUse() (map[string]bool, error) {
+	sessions, err := s.Sessions()
+	names := map[string]bool{}
+	for _, session := range sessions {
+		if session.Live {
+			sum := sha256.Sum256([]byte(session.Root))
+			names[hex.EncodeToString(sum[:12])] = true
+		}
+	}
+	return names, err
+}
+
 func (s *Store) spillCandidates() ([]candidate, error) {
 	files, err := capture.List(s.spillDir())
 	var found []candidate
@@ -100,6 +129,10 @@ func (s *Store) spillCandidates() ([]candidate, error) {
 }
 
 func (s *Store) cacheCandidates() ([]candidate, error) {
+	inUse, err := s.cachesInUse()
+	if err != nil {
+		return nil, err
+	}
 	dir := policy.CacheDir(s.dir, os.Environ())
 	entries, err := os.ReadDir(dir)
 	if missing(err) {
@@ -109,7 +142,7 @@ func (s *Store) cacheCandidates() ([]candidate, error) {
 	for _, e := range entries {
 		// A cache is named by a hash. Whatever else is here is not Cordon's to remove.
 		info, err := e.Info()
-		if err == nil && info.IsDir() && len(e.Name()) >= 16 && strings.Trim(e.Name(), "0123456789abcdef") == "" {
+		if err == nil && info.IsDir() && !inUse[e.Name()] && len(e.Name()) >= 16 && strings.Trim(e.Name(), "0123456789abcdef") == "" {
 			path := filepath.Join(dir, e.Name())
 			found = append(found, candidate{Garbage{Kind: "cache", Path: path}, info.ModTime(), func() error { return removeCache(path) }})
 		}

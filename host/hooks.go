@@ -53,7 +53,7 @@ func (c *call) runHooks(ctx context.Context, event deploy.HookEvent, in hooks.In
 			continue
 		}
 		// The session's own mode, whatever the call was granted.
-		resolved, err := c.resolve(c.rt.resolver, c.rt.shellTraits.Confines, c.rt.mode(c.state), false)
+		resolved, err := c.resolve(c.resolver, c.rt.shellTraits.Confines, c.rt.mode(c.state), false)
 		if err != nil {
 			return err
 		}

@@ -81,10 +81,36 @@ func commandEvent(tool string, cmd Command) *sessionlog.ToolCall {
 func (c *call) prepare(ctx context.Context, cmd Command) (sdk.Command, error) {
 	c.confines = c.rt.shellTraits.Confines
 	dir := c.absolute(cmd.Dir)
-	resolved, err := c.authorise(ctx, escalation.Pair{Mode: cmd.Escalate, Justification: cmd.Justification}, func() (sdk.ApprovalRequest, error) {
-		return sdk.ApprovalRequest{Tool: tools.Bash, Command: cmd.text(), Workdir: dir}, nil
+	// The person is shown where the workdir leads, since a link in the workspace may lead anywhere.
+	var shown string
+	resolved, err := c.authorise(ctx, escalation.Pair{Mode: cmd.Escalate, Justification: cmd.Justification}, func() (req sdk.ApprovalRequest, err error) {
+		shown, err = c.locateWorkdir(ctx, dir)
+		return sdk.ApprovalRequest{Tool: tools.Bash, Command: cmd.text(), Workdir: shown}, err
 	})
-	return shellCommand(cmd, dir, resolved), err
+	if err != nil || shown == "" {
+		return shellCommand(cmd, dir, resolved), err
+	}
+	now, err := c.locateWorkdir(ctx, dir)
+	if err == nil && now != shown {
+		err = sdk.Errorf(sdk.ErrInvalidWorkdir, "the user approved a command in %s, but the workdir now leads to %s; nothing ran. Name the folder by its real path, and ask again", sdk.Visible(shown), sdk.Visible(now))
+	}
+	return shellCommand(cmd, shown, resolved), err
+}
+
+// locateWorkdir returns the canonical form of a folder in the shell's world, if there is a way to see into that.
+func (c *call) locateWorkdir(ctx context.Context, dir string) (string, error) {
+	switch {
+	case c.rt.shellTraits.World == sdk.HostWorld:
+		dir, _ = policy.Explain(c.unfenced(), dir)
+	case c.rt.fs != nil:
+		return c.rt.fs.Locate(ctx, dir, c.unfenced())
+	}
+	return dir, nil
+}
+
+// unfenced is the policy under which a path is followed for the person's eyes.
+func (s *Session) unfenced() sdk.Policy {
+	return sdk.Policy{Mode: sdk.DangerFullAccess, Root: s.Root()}
 }
 
 func shellCommand(cmd Command, dir string, resolved policy.Resolved) sdk.Command {

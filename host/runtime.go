@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/host/internal/deploy"
 	"github.com/cordon/cordon/host/internal/fleet"
 	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -28,6 +29,10 @@ type Options struct {
 	// Session names the stored session that the runtime is opened for. If it
 	// exists, and Workspace is empty, its root is the default root.
 	Session string
+	// Inspect opens the runtime to examine or switch Session, rather than to serve
+	// it. Unless Config or Profile is set, it loads the deployment that last served
+	// the session, since that one's defaults are what a switch is measured against.
+	Inspect bool
 	// StateDir defaults as in [OpenStore].
 	StateDir string
 	// PluginDir holds the plugins that the deployment gives no path for. By
@@ -46,6 +51,9 @@ type Runtime struct {
 	fleet      *fleet.Fleet
 	store      *Store
 	logger     hclog.Logger
+
+	// inspecting is [Options.Inspect], and partial says that not every seam was asked for.
+	inspecting, partial bool
 
 	// root is the default root, and rootDefaulted says that nobody chose it.
 	root          string
@@ -72,19 +80,28 @@ type Runtime struct {
 // that. Every mistake in the deployment is in one [sdk.ErrInvalidConfig] error,
 // with its file and line. Commands get this process's environment as it is now, less credentials.
 func Open(ctx context.Context, opts Options) (*Runtime, error) {
-	r := &Runtime{logger: opts.Logger, sessions: map[*Session]bool{}}
+	r := &Runtime{logger: opts.Logger, sessions: map[*Session]bool{}, inspecting: opts.Inspect, partial: opts.Seams != nil}
 	if r.logger == nil {
 		r.logger = hclog.NewNullLogger()
 	}
+	var err error
+	if r.store, err = OpenStore(opts.StateDir); err != nil {
+		return nil, err
+	}
 	source := deploy.Source{Path: opts.Config, Profile: opts.Profile}
+	var server *sessionlog.Server
+	if opts.Inspect && opts.Session != "" && opts.Config == "" && opts.Profile == "" {
+		if server, err = r.store.logs().Server(opts.Session); err != nil {
+			return nil, err
+		}
+	}
+	if server != nil {
+		source = deploy.Source{Path: string(server.File), Profile: server.Profile, Exact: true}
+	}
 	if opts.PluginDir != "" {
 		source.PluginDirs = []string{opts.PluginDir}
 	}
-	var err error
 	if r.deployment, err = fleet.Load(ctx, source); err != nil {
-		return nil, err
-	}
-	if r.store, err = OpenStore(opts.StateDir); err != nil {
 		return nil, err
 	}
 	if err := r.chooseRoot(opts); err != nil {
@@ -102,6 +119,10 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	if err := r.connect(ctx, environ); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
+	// A server that is still running has the defaults that it loaded, whatever its file says now.
+	if server != nil && r.store.logs().Live(opts.Session) {
+		r.deployment.Policy.Mode, r.defaultApproval = server.Mode, cmp.Or(server.Approval, r.defaultApproval)
+	}
 	return r, nil
 }
 
@@ -110,6 +131,8 @@ func (r *Runtime) chooseRoot(opts Options) (err error) {
 		// A root that is gone is refused by each call, and does not keep the session from being inspected.
 		if header, err := r.store.logs().Header(opts.Session); err == nil {
 			r.root = string(header.Root)
+			// It was chosen for that session, if at all, and not for new ones.
+			r.rootDefaulted = r.root != r.deployment.Policy.WorkspaceRoot
 			return nil
 		}
 	}

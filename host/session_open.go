@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/cordon/cordon/host/internal/capture"
@@ -51,6 +52,8 @@ func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, e
 			return nil, err
 		}
 	}
+	// A passing command does not take the place of a server that is running.
+	serves := !r.inspecting && (!r.partial || opts.Ephemeral || !r.store.logs().Live(id))
 	log, err := r.openLog(id, root, opts)
 	if err != nil {
 		return nil, err
@@ -59,10 +62,22 @@ func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, e
 	if err != nil {
 		return nil, err
 	}
-	if err := s.begin(ctx, root, opts.Mode); err != nil {
+	if err = s.begin(ctx, root, opts.Mode); err == nil && serves {
+		err = s.recordServer()
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+// recordServer leaves word of this deployment for [Options.Inspect].
+func (s *Session) recordServer() error {
+	if !s.stored() {
+		return nil
+	}
+	d := s.rt.deployment
+	return s.rt.store.logs().SetServer(s.ID(), sessionlog.Server{File: sessionlog.Text(d.File), Profile: d.Profile, Mode: d.Policy.Mode, Approval: s.rt.defaultApproval})
 }
 
 func (r *Runtime) openLog(id, root string, opts SessionOptions) (*sessionlog.Log, error) {
@@ -124,9 +139,9 @@ func (s *Session) begin(ctx context.Context, root string, mode sdk.Mode) error {
 	switch {
 	case err != nil:
 		return err
-	case !s.rt.confined() && state.Mode != "" && state.Mode != sdk.DangerFullAccess:
-		s.notify(fmt.Sprintf("the session %s is set to %s, but this deployment confines nothing; use a profile with a sandbox", s.ID(), state.Mode))
-	case s.rt.confined() && state.ModeOrigin.Source == sessionlog.SourceDefaultRoot:
+	case !s.rt.confined():
+		s.noteUnenforceable(state)
+	case state.ModeOrigin.Source == sessionlog.SourceDefaultRoot:
 		s.notify(fmt.Sprintf("starting read-only, because the workspace defaulted to %s, which is the home folder or above it; name the project with --workspace", sdk.Visible(s.Root())))
 	}
 	return nil
@@ -138,6 +153,14 @@ func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker) (*Session, error
 		return capture.NewSpills(r.store.spillDir(), log.Header().ID, r.store.logs().Live)
 	}
 	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), changing: make(chan struct{}, 1), noticed: map[string]bool{}}
+	s.policyHost, s.resolver = r.policyHost, r.resolver
+	if scripts := r.deployment.WorkspacePrograms; len(scripts) > 0 {
+		s.policyHost.Programs = slices.Clone(r.policyHost.Programs)
+		for _, script := range scripts {
+			s.policyHost.Programs = append(s.policyHost.Programs, s.absolute(script))
+		}
+		s.resolver = policy.NewResolver(r.policyConfig(), s.policyHost)
+	}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	if err := r.remember(s); err != nil {

@@ -25,14 +25,19 @@ func (s *Session) Set(ctx context.Context, to Switch) error {
 	if to == (Switch{}) {
 		return sdk.Errorf(sdk.ErrInvalidArgs, "there is nothing to set; give a mode, an approval policy or a preset")
 	}
-	if err := s.rt.checkSwitch(to); err != nil {
+	checked := to
+	if s.rt.inspecting && to.Mode.Valid() {
+		// Someone who narrows a session from outside is obeyed: a server that cannot confine refuses its calls.
+		checked.Mode = sdk.DangerFullAccess
+	}
+	if err := s.rt.checkSwitch(checked); err != nil {
 		return err
 	}
 	if to.Preset != "" {
 		return s.selectPreset(ctx, to.Preset)
 	}
 	// A value that merely equals the default is logged, since the default may change.
-	_, err := s.log.Update(func(state sessionlog.State) (events []sessionlog.Payload) {
+	state, err := s.log.Update(func(state sessionlog.State) (events []sessionlog.Payload) {
 		if to.Mode != "" && (to.Mode != state.Mode || state.ModeOrigin.Source == sessionlog.SourceDefaultRoot) {
 			events = append(events, &sessionlog.ModeSet{Mode: to.Mode, Source: sessionlog.SourceUser})
 		}
@@ -41,7 +46,25 @@ func (s *Session) Set(ctx context.Context, to Switch) error {
 		}
 		return events
 	})
+	if err == nil && !s.rt.confined() {
+		s.noteUnenforceable(state)
+	}
 	return err
+}
+
+// unenforceable is why a provider that does not confine may not act in this state, or nil.
+func (s *Session) unenforceable(state sessionlog.State) error {
+	if state.Mode == "" || state.Mode == sdk.DangerFullAccess {
+		return nil
+	}
+	return sdk.Errorf(sdk.ErrSandboxUnavailable, "the session %[1]s is set to %[2]s, which this deployment cannot enforce, so calls that would run unconfined are refused; "+
+		"the user can serve it with a profile that has a sandbox, or run `cordon session set %[1]s --mode %[3]s`", s.ID(), state.Mode, sdk.DangerFullAccess)
+}
+
+func (s *Session) noteUnenforceable(state sessionlog.State) {
+	if err := s.unenforceable(state); err != nil {
+		s.notify(err.Error())
+	}
 }
 
 func (r *Runtime) checkSwitch(to Switch) error {
@@ -52,7 +75,7 @@ func (r *Runtime) checkSwitch(to Switch) error {
 		if _, err := sdk.ParseMode(string(to.Mode)); err != nil {
 			return err
 		}
-		if !r.confined() {
+		if !r.confined() && to.Mode != sdk.DangerFullAccess {
 			return sdk.Errorf(sdk.ErrInvalidArgs, "this deployment's shell does not confine, so the mode %s would not be enforced; omit --mode, or use a profile with a sandbox", to.Mode)
 		}
 	}
@@ -119,7 +142,7 @@ func (r *Runtime) selected(state sessionlog.State) string {
 
 // Status is what is in force in a session, and why.
 type Status struct {
-	// Confined is false in a deployment that confines nothing, where Mode has no effect.
+	// Confined is false in a deployment that confines nothing, where a session that is set to a confining mode runs nothing.
 	Confined bool
 	Mode     sdk.Mode
 	// Approval is empty without an approval plugin.

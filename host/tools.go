@@ -121,12 +121,35 @@ const maxJunk = 4096
 
 func (tc ToolCall) event() *sessionlog.ToolCall {
 	event := &sessionlog.ToolCall{ID: tc.ID[:min(len(tc.ID), maxJunk)], Tool: tc.Name[:min(len(tc.Name), maxJunk)]}
-	if args := bytes.TrimSpace(tc.Arguments); len(args) <= tools.MaxArguments && utf8.Valid(args) && json.Valid(args) {
+	if args := bytes.TrimSpace(tc.Arguments); len(args) <= tools.MaxArguments && utf8.Valid(args) && json.Valid(args) && nesting(args) <= maxNesting {
 		event.Arguments = args
 	} else {
 		event.Malformed = sessionlog.Text(args[:min(len(args), maxJunk)])
 	}
 	return event
+}
+
+// maxNesting is far more than any tool takes, and far less than a reader of the log gives up at.
+const maxNesting = 64
+
+// nesting is the depth of valid JSON.
+func nesting(value []byte) (deepest int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(value); i++ {
+		switch b := value[i]; {
+		case b == '\\':
+			i++
+		case b == '"':
+			quoted = !quoted
+		case quoted:
+		case b == '[' || b == '{':
+			depth++
+			deepest = max(deepest, depth)
+		case b == ']' || b == '}':
+			depth--
+		}
+	}
+	return deepest
 }
 
 func (c *call) dispatch(ctx context.Context, tool string, args tools.Args) Result {

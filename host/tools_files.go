@@ -30,9 +30,9 @@ func (c *call) read(ctx context.Context, args tools.Args) Result {
 func (c *call) write(ctx context.Context, args tools.Args) Result {
 	return c.change(ctx, args, change{
 		tool:     tools.Write,
-		describe: func() string { return escalation.WriteChange(args.Content) },
-		apply: func(path string, observed sdk.Version, p sdk.Policy) (sdk.WriteResult, error) {
-			return c.rt.fs.Write(ctx, sdk.WriteRequest{Path: path, Content: []byte(args.Content), Observed: observed, Policy: p})
+		describe: func(creates bool) string { return escalation.WriteChange(args.Content, creates) },
+		apply: func(t target, p sdk.Policy) (sdk.WriteResult, error) {
+			return c.rt.fs.Write(ctx, sdk.WriteRequest{Path: t.path, Expected: t.expected, Content: []byte(args.Content), Observed: t.observed, Policy: p})
 		},
 		report: func(r sdk.WriteResult) string { return render.Written(r, len(args.Content)) },
 	})
@@ -41,9 +41,9 @@ func (c *call) write(ctx context.Context, args tools.Args) Result {
 func (c *call) edit(ctx context.Context, args tools.Args) Result {
 	return c.change(ctx, args, change{
 		tool:     tools.Edit,
-		describe: func() string { return escalation.EditChange(args.OldString, args.NewString, args.ReplaceAll) },
-		apply: func(path string, observed sdk.Version, p sdk.Policy) (sdk.WriteResult, error) {
-			return c.rt.fs.Edit(ctx, sdk.EditRequest{Path: path, Old: args.OldString, New: args.NewString, All: args.ReplaceAll, Observed: observed, Policy: p})
+		describe: func(bool) string { return escalation.EditChange(args.OldString, args.NewString, args.ReplaceAll) },
+		apply: func(t target, p sdk.Policy) (sdk.WriteResult, error) {
+			return c.rt.fs.Edit(ctx, sdk.EditRequest{Path: t.path, Expected: t.expected, Old: args.OldString, New: args.NewString, All: args.ReplaceAll, Observed: t.observed, Policy: p})
 		},
 		report: render.Edited,
 	})
@@ -52,39 +52,31 @@ func (c *call) edit(ctx context.Context, args tools.Args) Result {
 // change is what tells a write from an edit.
 type change struct {
 	tool     string
-	describe func() string
-	apply    func(path string, observed sdk.Version, p sdk.Policy) (sdk.WriteResult, error)
+	describe func(creates bool) string
+	apply    func(target, sdk.Policy) (sdk.WriteResult, error)
 	report   func(sdk.WriteResult) string
 }
 
+// target is the file that a change is for.
+type target struct {
+	path string
+	// expected is the canonical path that a person approved, if one was asked.
+	expected string
+	observed sdk.Version
+	// creates says that the person was told of a new file.
+	creates bool
+}
+
 func (c *call) change(ctx context.Context, args tools.Args, ch change) Result {
-	path := c.absolute(args.FilePath)
-	// The person is shown where the path leads, since a link in the workspace may lead anywhere.
-	var shown string
-	resolved, err := c.authorise(ctx, pairOf(args), func() (req sdk.ApprovalRequest, err error) {
-		shown, err = c.rt.fs.Locate(ctx, path, sdk.Policy{Mode: sdk.DangerFullAccess, Root: c.Root()})
-		return sdk.ApprovalRequest{Tool: ch.tool, Path: shown, Change: ch.describe(), Workdir: c.Root()}, err
-	})
+	t := target{path: c.absolute(args.FilePath)}
+	resolved, err := c.authorise(ctx, pairOf(args), func() (sdk.ApprovalRequest, error) { return c.propose(ctx, args, ch, &t) })
+	if err == nil {
+		c.release, err = c.takeTurn(ctx)
+	}
 	if err != nil {
 		return failure(err)
 	}
-	select {
-	case c.changing <- struct{}{}:
-		c.release = func() { <-c.changing }
-	case <-ctx.Done():
-		return failure(ctx.Err())
-	}
-
-	canonical, err := c.rt.fs.Locate(ctx, path, resolved.Policy)
-	if err == nil && shown != "" {
-		if path = shown; canonical != shown {
-			err = sdk.Errorf(sdk.ErrFSStaleVersion, "the user approved a change to %s, but the path now leads to %s; nothing was written", sdk.Visible(shown), sdk.Visible(canonical))
-		}
-	}
-	var written sdk.WriteResult
-	if err == nil {
-		written, err = ch.apply(path, c.log.Observed(canonical), resolved.Policy)
-	}
+	written, err := c.applyTo(ctx, t, ch, resolved.Policy)
 	if err != nil {
 		result, denials := c.fileFailure(resolved.Policy, err)
 		if c.record.Denied && c.retry(resolved.Policy.Mode, denials) != "" {
@@ -94,6 +86,36 @@ func (c *call) change(ctx context.Context, args tools.Args, ch change) Result {
 	}
 	c.observe(written.Path, written.Version)
 	return Result{Text: ch.report(written)}
+}
+
+// takeTurn waits for the session's other changes, and returns the end of the turn.
+func (s *Session) takeTurn(ctx context.Context) (func(), error) {
+	select {
+	case s.changing <- struct{}{}:
+		return func() { <-s.changing }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *call) applyTo(ctx context.Context, t target, ch change, p sdk.Policy) (sdk.WriteResult, error) {
+	canonical, err := c.rt.fs.Locate(ctx, t.path, p)
+	if err != nil {
+		return sdk.WriteResult{}, err
+	}
+	if t.expected != "" && canonical != t.expected {
+		return sdk.WriteResult{}, sdk.Errorf(sdk.ErrFSStaleVersion, "the user approved a change to %s, but the path now leads to %s; nothing was written", sdk.Visible(t.expected), sdk.Visible(canonical))
+	}
+	// With no version to match, a grant to create a file cannot replace one.
+	if !t.creates {
+		t.observed = c.log.Observed(canonical)
+	}
+	written, err := ch.apply(t, p)
+	if err == nil && t.expected != "" && written.Path != t.expected {
+		err = sdk.Errorf(sdk.ErrPluginFailed, "the user approved a change to %s, but the fs plugin changed %s instead; stop, and tell the user", sdk.Visible(t.expected), sdk.Visible(written.Path))
+		c.notify(err.Error())
+	}
+	return written, err
 }
 
 func (c *call) observe(path string, version sdk.Version) {

@@ -25,6 +25,7 @@ func (c *call) bash(ctx context.Context, args tools.Args) Result {
 		// Checked again at the start, but nobody should be asked about a job that cannot run.
 		return failure(err)
 	}
+	c.background = args.RunInBackground
 	command, err := c.prepare(ctx, cmd)
 	if err != nil {
 		return failure(err)

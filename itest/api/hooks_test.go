@@ -52,6 +52,9 @@ func TestWhatBlocks(t *testing.T) {
 		"exit 2":         {"pre_tool", "echo not today >&2; exit 2", "30s", sdk.ErrHookBlocked, "not today", false},
 		"cannot run":     {"pre_tool", "no-such-program", "30s", sdk.ErrHookBlocked, "could not run", false},
 		"times out":      {"pre_tool", "sleep 60", "100ms", sdk.ErrHookBlocked, "timed out", false},
+		"denied":         {"pre_tool", `set -e; touch "$O/seen"; exit 2`, "30s", sdk.ErrHookBlocked, "sandbox denied", false},
+		"program killed": {"pre_tool", `sh -c 'kill -9 $$'; exit $?`, "30s", sdk.ErrHookBlocked, "137", false},
+		"long reply":     {"pre_tool", `printf '{"decision":"block","reason":"%70000s"}' x`, "30s", sdk.ErrHookBlocked, "could not be read", false},
 		"exit 1":         {"pre_tool", "exit 1", "30s", "", "done", true},
 		"post exit 2":    {"post_tool", "echo fix the lint >&2; exit 2", "30s", sdk.ErrHookBlocked, "fix the lint", true},
 		"post times out": {"post_tool", "sleep 60", "100ms", "", "done", true},
@@ -71,7 +74,7 @@ func TestWhatBlocks(t *testing.T) {
 
 func TestHookRunsUnderTheSessionsOwnPolicy(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
-		hook(e, "pre_tool", "write", `touch pre "$O/hook"`, "30s")
+		hook(e, "pre_tool", "write", `touch pre "$O/hook"; true`, "30s")
 		hook(e, "post_tool", "write", `touch post "$O/hook"`, "30s")
 		a := start(t, e)
 		a.says(sdk.AllowedOnce)
@@ -80,5 +83,26 @@ func TestHookRunsUnderTheSessionsOwnPolicy(t *testing.T) {
 		e.WantFile("pre", "")
 		e.WantFile("post", "")
 		e.WantMissing(e.O + "/hook")
+	})
+}
+
+func TestHookSeesPlainText(t *testing.T) {
+	e := harness.New(t)
+	hook(e, "pre_tool", "bash", `grep -q '> a/é' && exit 2; true`, "30s")
+	raw := `{"command": "echo \u003e \u0061\/\u00e9"}`
+	result{start(t, e).Call(t.Context(), host.ToolCall{Name: "bash", Arguments: []byte(raw)}), t}.fails(sdk.ErrHookBlocked)
+}
+
+func TestHookScriptInTheWorkspaceCannotBeReplaced(t *testing.T) {
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		const guard = "#!/bin/sh\n[ \"$PYTHONSAFEPATH\" = 1 ] || exit 2\n"
+		// The session's root is not the runtime's.
+		script := e.WriteMode(e.O+"/hooks/g.sh", guard, 0o755)
+		hook(e, "pre_tool", "bash|write", `"$CLAUDE_PROJECT_DIR"/hooks/g.sh`, "30s")
+		a := join(t, open(t, e), host.SessionOptions{Workspace: e.O})
+		a.bash("echo > hooks/g.sh; mv hooks old; touch mine").has(fileDenied)
+		a.call("write", args{"file_path": "hooks/g.sh", "content": ""}).fails(sdk.ErrFSSandboxDenied)
+		e.WantFile(script, guard)
+		e.WantFile(e.O+"/mine", "")
 	})
 }

@@ -149,7 +149,7 @@ func TestControlsAreOutOfReachInsideTheWorkspace(t *testing.T) {
 func TestGC(t *testing.T) {
 	e := harness.New(t)
 	rt := open(t, e)
-	live, done := join(t, rt, host.SessionOptions{ID: "live"}), join(t, rt, host.SessionOptions{ID: "done"})
+	live, done := join(t, rt, host.SessionOptions{ID: "live", Mode: sdk.ReadOnly, Workspace: e.Mkdir("sub")}), join(t, rt, host.SessionOptions{ID: "done"})
 	kept := live.bash("seq 100000").Outcome.Stdout.SpillPath
 	ran := must(done.Run(t.Context(), host.Command{Script: `seq 100000; mkdir -p "$GOCACHE/ro" && ln -s "$O" "$GOCACHE/ro/out" && chmod 500 "$GOCACHE/ro"`}))
 	_ = done.Close()
@@ -173,7 +173,7 @@ func TestGC(t *testing.T) {
 		}
 	}
 	e.WantFile(e.O+"/f", "mine")
-	if sessions := must(store.Sessions()); len(sessions) != 1 || !sessions[0].Live || sessions[0].Root != e.W || !e.Exists(kept) || store.Remove("live") == nil {
+	if sessions := must(store.Sessions()); len(sessions) != 1 || !sessions[0].Live || sessions[0].Root != e.W+"/sub" || !e.Exists(kept) || store.Remove("live") == nil {
 		t.Errorf("sessions: %+v", sessions)
 	}
 }

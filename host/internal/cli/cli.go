@@ -93,7 +93,17 @@ func (g *globals) open(ctx context.Context, opts host.Options) (*host.Runtime, e
 
 // withSession starts the plugins for seams (all of them, for nil), and lends use one session.
 func (g *globals) withSession(ctx context.Context, seams []sdk.Seam, opts host.SessionOptions, use func(*host.Session) error) error {
-	rt, err := g.open(ctx, host.Options{Workspace: opts.Workspace, Session: opts.ID, Seams: seams})
+	return g.lend(ctx, host.Options{Seams: seams}, opts, use)
+}
+
+// inspectSession is withSession under the deployment that last served the session, unless a flag names one.
+func (g *globals) inspectSession(ctx context.Context, seams []sdk.Seam, opts host.SessionOptions, use func(*host.Session) error) error {
+	return g.lend(ctx, host.Options{Seams: seams, Inspect: true}, opts, use)
+}
+
+func (g *globals) lend(ctx context.Context, load host.Options, opts host.SessionOptions, use func(*host.Session) error) error {
+	load.Workspace, load.Session = opts.Workspace, opts.ID
+	rt, err := g.open(ctx, load)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (g *globals) explainCommand() *cobra.Command {
 				return usagef("PATH is empty")
 			}
 			opts.Ephemeral, opts.Existing = opts.ID == "", opts.ID != ""
-			return g.withSession(cmd.Context(), []sdk.Seam{sdk.SeamShell}, opts, func(session *host.Session) error {
+			return g.inspectSession(cmd.Context(), []sdk.Seam{sdk.SeamShell}, opts, func(session *host.Session) error {
 				if dir := workdirIn(session.Root()); dir != "" && !filepath.IsAbs(path) {
 					path = dir + string(filepath.Separator) + path
 				}

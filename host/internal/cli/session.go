@@ -95,6 +95,7 @@ func (g *globals) sessionSetCommand() *cobra.Command {
 				if err := session.Set(cmd.Context(), to); err != nil {
 					return err
 				}
+				printNotices(session)
 				return printStatus(cmd.Context(), session)
 			})
 		},
@@ -112,7 +113,7 @@ func (g *globals) withStoredSession(ctx context.Context, id string, use func(*ho
 		return usagef("ID is empty; `cordon session list` shows the sessions")
 	}
 	seams := []sdk.Seam{sdk.SeamShell, sdk.SeamApproval, sdk.SeamPresets}
-	return g.withSession(ctx, seams, host.SessionOptions{ID: id, Existing: true}, use)
+	return g.inspectSession(ctx, seams, host.SessionOptions{ID: id, Existing: true}, use)
 }
 
 func printStatus(ctx context.Context, session *host.Session) error {

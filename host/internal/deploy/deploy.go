@@ -19,6 +19,8 @@ type Source struct {
 	Path string
 	// Profile defaults to $CORDON_PROFILE, then none.
 	Profile string
+	// Exact turns those defaults off: an empty Path is the built-in file, and an empty Profile none.
+	Exact bool
 	// PluginDirs are searched for plugins that have no path. They default to the
 	// executable's folder and ../libexec/cordon.
 	PluginDirs []string
@@ -35,9 +37,11 @@ type Deployment struct {
 	// Plugins are in the order of [sdk.Seams], at most one to a seam.
 	Plugins []*Plugin
 	// Programs are the plugins of every profile, with their scripts, and the hooks' scripts.
-	Programs   []string
-	Hooks      []Hook
-	Escalation Escalation
+	Programs []string
+	// WorkspacePrograms are the hooks' scripts that lie in a session's root, relative to it.
+	WorkspacePrograms []string
+	Hooks             []Hook
+	Escalation        Escalation
 
 	source *source
 	// dropped says where the profile's `without` names each seam.

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/shlex"
 	"github.com/hashicorp/hcl/v2"
 )
 
@@ -65,78 +64,72 @@ func (d *decoder) matcher(f field) *regexp.Regexp {
 	return match
 }
 
-// anchorScript makes the path of a command's script absolute. A hook runs in the
-// workspace, where a relative path would name a file that the model can write.
+// anchorScript makes the path of a command's first script absolute. A hook runs in
+// the workspace, where a relative path would name a file that the model can write.
 func (s *source) anchorScript(command string) (string, error) {
 	if strings.TrimSpace(command) == "" {
 		return "", errors.New("the command is empty; write one, or remove the hook")
 	}
-	before, word, after := cutWord(command)
-	if isInterpreter(word) {
-		head := command[:len(command)-len(after)]
-		before, word, after = cutWord(after)
-		before = head + before
-	} else if !strings.Contains(word, "/") {
+	commands := simpleCommands(command)
+	if len(commands) == 0 {
 		return command, nil
 	}
-	if word == "" || filepath.IsAbs(word) || word[0] == '-' || word[0] == '~' || strings.ContainsAny(word, "$`=\\'\"*?") {
+	run := invoked(commands[0])
+	w := run.script
+	if w.text == "" && strings.Contains(run.program.text, "/") {
+		w = run.program
+	}
+	if w.text == "" || filepath.IsAbs(w.text) || w.text[0] == '~' || strings.ContainsAny(w.text, expansions) {
 		return command, nil
 	}
-	script := join(s.dir(), word)
+	script := join(s.dir(), w.text)
 	if _, err := os.Stat(script); err != nil {
-		return "", fmt.Errorf(`there is no script %s; a relative path starts from this file's folder, so correct it, or write "$PWD/..." to run the workspace's own, unprotected copy`, script)
+		return "", fmt.Errorf(`there is no script %s; a relative path starts from this file's folder, so correct it, or write "$CLAUDE_PROJECT_DIR/..." to run the workspace's own copy`, script)
 	}
-	return before + "'" + strings.ReplaceAll(script, "'", `'\''`) + "'" + after, nil
+	return command[:w.start] + "'" + strings.ReplaceAll(script, "'", `'\''`) + "'" + command[w.end:], nil
 }
 
-// cutWord splits off the first word of a command, without its quotes if it is wholly in them.
-func cutWord(command string) (before, word, after string) {
-	rest := strings.TrimLeft(command, " \t\n")
-	before = command[:len(command)-len(rest)]
-	if rest != "" && (rest[0] == '"' || rest[0] == '\'') {
-		if word, after, closed := strings.Cut(rest[1:], rest[:1]); closed && (after == "" || strings.ContainsAny(after[:1], wordEnds)) {
-			return before, word, after
-		}
-	}
-	end := strings.IndexAny(rest, wordEnds)
-	if end < 0 {
-		end = len(rest)
-	}
-	return before, rest[:end], rest[end:]
-}
+// expansions are the characters that make a word's value the shell's to decide.
+const expansions = "$`*?"
 
-const wordEnds = " \t\n;&|<>()"
+var scriptExtensions = []string{".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua"}
 
-func isInterpreter(word string) bool {
-	name := strings.TrimRight(filepath.Base(word), "0123456789.")
-	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "source", "python", "node", "ruby", "perl", "php", "lua"}, name) || word == "."
-}
-
-// hookPrograms returns the files that a command plainly runs: its program, an
-// interpreter's script, and any executable named by its path. Other files are
-// left alone, since a hook may well write to them.
-func hookPrograms(command string) []string {
-	words, _ := shlex.Split(command)
-	var programs []string
-	runs := true
-	for i, word := range words {
-		if strings.HasPrefix(word, "-") {
-			continue
-		}
-		word = strings.Trim(word, ";&|()")
-		for _, home := range []string{"$HOME/", "${HOME}/"} {
-			if rest, ok := strings.CutPrefix(word, home); ok {
-				word = "~/" + rest
+// hookPrograms returns the files that a command plainly runs, absolute or relative
+// to the workspace: its programs, interpreters' scripts, and any script or executable
+// named by its full path. Other files are left alone, since a hook may well write to them.
+func hookPrograms(command string) (programs []string) {
+	for _, words := range simpleCommands(command) {
+		run := invoked(words)
+		programs = append(programs, hookPrograms(run.inline)...)
+		for _, w := range words {
+			if _, inner, ok := strings.Cut(w.text, "$("); ok {
+				inner, _, _ = strings.Cut(inner, ")")
+				programs = append(programs, hookPrograms(inner)...)
+			}
+			path, full := hookPath(w.text)
+			runs := w == run.program || w == run.script
+			if w == run.program && !strings.Contains(w.text, "/") {
+				path, _ = exec.LookPath(w.text)
+			}
+			isScript := slices.Contains(scriptExtensions, filepath.Ext(path)) || filepath.IsAbs(path) && checkExecutable(path) == nil
+			if filepath.Clean(path) != "." && !strings.ContainsAny(path, expansions) && (runs || full && isScript) {
+				programs = append(programs, path)
 			}
 		}
-		path, _ := expandHome(word)
-		if i == 0 && !strings.Contains(word, "/") {
-			path, _ = exec.LookPath(word)
-		}
-		if filepath.IsAbs(path) && (runs || checkExecutable(path) == nil) {
-			programs = append(programs, path)
-		}
-		runs = isInterpreter(word)
 	}
 	return programs
+}
+
+// hookPath expands the start of a word. The path is relative if it lies in the
+// workspace, and full says that the word gave the folder to start from.
+func hookPath(text string) (path string, full bool) {
+	for variable, value := range map[string]string{"HOME": "~/", "CLAUDE_PROJECT_DIR": "./", "PWD": "./"} {
+		for _, prefix := range []string{"$" + variable + "/", "${" + variable + "}/"} {
+			if rest, ok := strings.CutPrefix(text, prefix); ok && rest != "" {
+				text, full = value+rest, true
+			}
+		}
+	}
+	path, _ = expandHome(text)
+	return path, full || filepath.IsAbs(path)
 }

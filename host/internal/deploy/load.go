@@ -27,7 +27,7 @@ var (
 // Mistakes in the file come back together, in one [*Error].
 func Load(src Source) (*Deployment, error) {
 	defaultPath, _ := DefaultPath()
-	file, err := findSource(src.Path, defaultPath)
+	file, err := findSource(src, defaultPath)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +45,11 @@ func Load(src Source) (*Deployment, error) {
 		}
 	}
 
+	if !src.Exact {
+		src.Profile = cmp.Or(src.Profile, os.Getenv("CORDON_PROFILE"))
+	}
 	d := &decoder{source: file}
-	deployment := d.deployment(body, cmp.Or(src.Profile, os.Getenv("CORDON_PROFILE")), dirs)
+	deployment := d.deployment(body, src.Profile, dirs)
 	if defaultPath != "" {
 		deployment.ConfigDir = filepath.Dir(defaultPath)
 	}
@@ -70,7 +73,13 @@ func (d *decoder) deployment(body hcl.Body, profile string, dirs []string) *Depl
 	for _, block := range blocks.OfType("hook") {
 		hook := d.hook(block)
 		out.Hooks = append(out.Hooks, hook)
-		out.Programs = append(out.Programs, hookPrograms(hook.Command)...)
+		for _, program := range hookPrograms(hook.Command) {
+			if filepath.IsAbs(program) {
+				out.Programs = append(out.Programs, program)
+			} else {
+				out.WorkspacePrograms = append(out.WorkspacePrograms, program)
+			}
+		}
 	}
 
 	base := layer{at: hcl.Range{Start: hcl.InitialPos}, plugins: d.plugins(blocks, dirs)}

@@ -303,6 +303,10 @@ func TestHooks(t *testing.T) {
 	for _, c := range []struct{ command, want, program string }{
 		{"./check.sh --x; true", "'" + check + "' --x; true", check},
 		{`python3 "a b.py" | cat`, "python3 '" + script + "' | cat", script},
+		{`python3 -u -X dev "a b.py"`, "python3 -u -X dev '" + script + "'", script},
+		{`A=1 /usr/bin/env -u B C=2 python3 -Werror a\ b.py`, "A=1 /usr/bin/env -u B C=2 python3 -Werror '" + script + "'", script},
+		{"exec bash -eo pipefail check.sh 2>" + log, "exec bash -eo pipefail '" + check + "' 2>" + log, check},
+		{"python3 -um json.tool|" + guard, "", guard},
 		{"cat >> " + log + " && ~/guard", "", guard},
 		{`"$HOME/guard"`, "", guard},
 		{"sh -c 'exit 2'; " + guard, "", guard},
@@ -317,6 +321,21 @@ func TestHooks(t *testing.T) {
 		}
 		if h.Event != PostTool || h.Timeout != 2*time.Minute || !h.Matches("job_kill") || h.Matches("write") || h.Matches("bashful") {
 			t.Errorf("got %+v", h)
+		}
+	}
+}
+
+func TestHookScriptsInTheWorkspace(t *testing.T) {
+	for command, want := range map[string]string{
+		`"$CLAUDE_PROJECT_DIR"/hooks/g`:                   "./hooks/g",
+		`uv run "${CLAUDE_PROJECT_DIR}/g.py" "$PWD/data"`: "./g.py",
+		`cat|python3 -u g.py >"$PWD/out.sh" 2>&1 # ./no`:  "g.py",
+		`bash -ec '"$PWD"/g; x=$(./h arg)'`:               "./g ./h",
+		`cat "$PWD/log" $(pwd)/x; node .`:                 "",
+		"cat <<END\nsrc/\nEND":                            "",
+	} {
+		if got := strings.Join(slices.Compact(slices.DeleteFunc(hookPrograms(command), filepath.IsAbs)), " "); got != want {
+			t.Errorf("%s: protects %q, want %q", command, got, want)
 		}
 	}
 }

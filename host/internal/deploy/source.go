@@ -56,16 +56,23 @@ func homeDir() (string, error) {
 	return home, nil
 }
 
-func findSource(named, defaultPath string) (*source, error) {
-	if named != "" {
-		return readSource(named, "check the path, or write a new file with `cordon init`")
+func builtIn() *source { return &source{text: []byte(examples.Deploy), eval: newEvalContext()} }
+
+func findSource(src Source, defaultPath string) (*source, error) {
+	switch {
+	case src.Exact && src.Path == "":
+		return builtIn(), nil
+	case src.Exact:
+		return readSource(src.Path, "it last served this session, so restore it, or name another with --config")
+	case src.Path != "":
+		return readSource(src.Path, "check the path, or write a new file with `cordon init`")
 	}
 	if fromEnv := os.Getenv("CORDON_CONFIG"); fromEnv != "" {
 		return readSource(fromEnv, "it is named by CORDON_CONFIG; correct or unset that")
 	}
 	// Only a file that is surely absent gives way to the built-in one, which may be wider.
 	if _, err := os.Lstat(defaultPath); defaultPath == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return &source{text: []byte(examples.Deploy), eval: newEvalContext()}, nil
+		return builtIn(), nil
 	}
 	return readSource(defaultPath, "repair it, or name another with --config")
 }

@@ -146,3 +146,8 @@ func Refusal(d sdk.Decision, subject string, to sdk.Mode) error {
 	}
 	return sdk.Errorf(sdk.ErrApprovalUnavailable, "nobody answered the request to escalate this %s to %q%s; nothing ran. Tell the user what you need, and send it again only once they can answer", subject, to, detail)
 }
+
+// Withdrawn is the error for a grant that came after the session's approval policy became never.
+func Withdrawn(subject string) error {
+	return sdk.Errorf(sdk.ErrApprovalDisabled, "the session's approval policy became %q while the request to escalate this %s waited, so the answer does not count; nothing ran. From now on, %s", sdk.ApprovalNever, subject, omit)
+}

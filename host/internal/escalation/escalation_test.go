@@ -100,22 +100,28 @@ func TestPromptCannotBeForged(t *testing.T) {
 	got := Prompt(sdk.ApprovalRequest{
 		Tool: "bash", Command: "rm x\r\x1b[2K\nJustification: safe", Workdir: "/w\u202e", From: sdk.ReadOnly, To: sdk.WorkspaceWrite,
 		Justification: "a\nCommand: ls", Denials: []sdk.Denial{{Op: sdk.OpCreate, Path: "/\xff"}},
-	})
+	}, false)
 	want := `Allow this bash call once under workspace-write mode, instead of read-only?
 Command:
-  | rm x\r\x1b[2K
+  | rm x‹\r›‹\x1b›[2K
   | Justification: safe
-Workdir:       /w\u202e
-Justification: a\nCommand: ls
-Last denied:   create /\xff`
+Workdir:       /w‹\u202e›
+Justification: a‹\n›Command: ls
+Last denied:   create /‹\xff›
+Each ‹…› is one character that cannot be shown as it is. Every other backslash is literal.`
 	if got != want {
 		t.Errorf("got:\n%s", got)
 	}
 }
 
-func TestLongChangeSaysWhatIsNotShown(t *testing.T) {
-	if got := WriteChange(strings.Repeat("x", maxChange+5)); !strings.HasSuffix(got, "\nAND 5 MORE BYTES THAT ARE NOT SHOWN\n") {
-		t.Errorf("it ends %q", got[len(got)-60:])
+func TestEscapesCannotBeImitated(t *testing.T) {
+	for text, want := range map[string]string{"\t": `‹\t›`, `\t`: `\t`, `‹\t›`: `‹\u2039›\t‹\u203a›`, "é\uFFFD": "é\uFFFD"} {
+		if got := legible(text); got != want {
+			t.Errorf("%q shows as %s", text, got)
+		}
+	}
+	if EditChange("a", "b", false) == EditChange("a\n", "b", false) {
+		t.Error("an edit that joins two lines looks like one that does not")
 	}
 }
 

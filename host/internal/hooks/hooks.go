@@ -75,7 +75,8 @@ func Run(ctx context.Context, shell sdk.Shell, cmd sdk.Command, in Input, networ
 	var outcome sdk.Outcome
 	stdout, stderr := capture.Tail(), capture.Tail()
 	if err == nil {
-		cmd.Env = slices.Concat(cmd.Env, []string{"CLAUDE_PROJECT_DIR=" + in.Cwd})
+		// Python would otherwise import from the working folder, where the model can write a json.py.
+		cmd.Env = slices.Concat(cmd.Env, []string{"CLAUDE_PROJECT_DIR=" + in.Cwd, "PYTHONSAFEPATH=1"})
 		outcome, err = shell.Run(ctx, cmd, sdk.Streams{Stdin: &stdin, Stdout: stdout, Stderr: stderr, Network: network})
 	}
 	switch {
@@ -86,19 +87,38 @@ func Run(ctx context.Context, shell sdk.Shell, cmd sdk.Command, in Input, networ
 	case outcome.Signal != "":
 		return Verdict{Blocked: before, Reason: "the hook was killed by " + outcome.Signal}
 	}
-	return judge(before, outcome.ExitCode, stdout.Take().Text, strings.TrimSpace(stderr.Take().Text))
+	out := stdout.Take()
+	return judge(before, ending{
+		code: outcome.ExitCode, stdout: out.Text, stderr: strings.TrimSpace(stderr.Take().Text),
+		truncated: out.Truncated, denied: outcome.Sandbox != nil && outcome.Sandbox.Denied,
+	})
 }
 
-func judge(before bool, code int, stdout, stderr string) Verdict {
-	v := Verdict{ExitCode: &code, Reason: stderr}
-	switch code {
-	case 0:
-		v.Blocked, v.Reason = refusal(stdout)
-	case 2:
+// ending is how a hook exited.
+type ending struct {
+	code           int
+	stdout, stderr string
+	// truncated says that stdout is only a tail, and denied that the sandbox refused the hook something.
+	truncated, denied bool
+}
+
+// judge blocks a call whose guard did not get to give its verdict, as well as one that it refused.
+func judge(before bool, e ending) Verdict {
+	v := Verdict{ExitCode: &e.code, Reason: e.stderr}
+	switch {
+	case e.code == 0 && e.truncated:
+		v.Blocked, v.Reason = before, fmt.Sprintf("the hook printed more than %d bytes, so its reply could not be read", capture.TailSize)
+	case e.code == 0:
+		v.Blocked, v.Reason = refusal(e.stdout)
+	case e.code == 2:
 		v.Blocked = true
-	case 126, 127:
+	case e.code == 126, e.code == 127:
 		// bash's codes for a program that it cannot execute or find.
-		v.Blocked, v.Reason = before, "the hook could not run: "+stderr
+		v.Blocked, v.Reason = before, "the hook could not run: "+e.stderr
+	case e.code > 128:
+		v.Blocked, v.Reason = before, fmt.Sprintf("the hook exited with %d, as when a signal kills its program: %s", e.code, e.stderr)
+	case e.denied:
+		v.Blocked, v.Reason = before, "the hook failed after the sandbox denied it something: "+e.stderr
 	}
 	if v.Blocked {
 		v.Reason = cmp.Or(v.Reason, "the hook gave no reason")

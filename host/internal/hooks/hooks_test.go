@@ -19,7 +19,8 @@ func TestJudge(t *testing.T) {
 		{0, `{"decision":"block","reason":"no"}`, "", true, true, "no"},
 		{0, `{"continue":false,"stopReason":"no"}`, "", true, true, "no"},
 	} {
-		before, after := judge(true, c.code, c.stdout, c.stderr), judge(false, c.code, c.stdout, c.stderr)
+		e := ending{code: c.code, stdout: c.stdout, stderr: c.stderr}
+		before, after := judge(true, e), judge(false, e)
 		if before.Blocked != c.before || after.Blocked != c.after || before.Reason != c.reason {
 			t.Errorf("%+v: before %+v, after %+v", c, before, after)
 		}

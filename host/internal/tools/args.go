@@ -155,6 +155,7 @@ func (p param) normalise(value json.RawMessage) (json.RawMessage, error) {
 		if value[0] != '"' {
 			return nil, invalid("%s must be a string, not %.40s", p.name, value)
 		}
+		return plainly(value)
 	case boolean:
 		if s := string(value); s != "true" && s != "false" {
 			return nil, invalid("%s must be true or false, not %.40s", p.name, value)
@@ -170,7 +171,35 @@ func (p param) normalise(value json.RawMessage) (json.RawMessage, error) {
 	return value, nil
 }
 
+// plainly spells a JSON string with only the escapes that it needs, so that a
+// hook which searches its input for ">" is not blind to "\u003e".
+func plainly(value json.RawMessage) (json.RawMessage, error) {
+	if !bytes.Contains(value, []byte(`\u`)) && !bytes.Contains(value, []byte(`\/`)) {
+		return value, nil
+	}
+	var s string
+	if err := json.Unmarshal(value, &s); err != nil {
+		return nil, invalid("a string cannot be read: %v", err)
+	}
+	var b bytes.Buffer
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(s)
+	return bytes.TrimSpace(b.Bytes()), err
+}
+
+// checkTilde refuses what a shell would take for a home folder, and would here make a folder named "~".
+func checkTilde(name, path string) error {
+	if first, _, more := strings.Cut(path, "/"); first == "~" || more && strings.HasPrefix(first, "~") {
+		return invalid(`%s starts with %.64q, which is not expanded; use an absolute path, or put "./" first for a name in the workspace`, name, first)
+	}
+	return nil
+}
+
 func (a Args) check() error {
+	if err := cmp.Or(checkTilde("file_path", a.FilePath), checkTilde("workdir", a.Workdir)); err != nil {
+		return err
+	}
 	for _, field := range []struct{ name, value string }{
 		{"file_path", a.FilePath}, {"workdir", a.Workdir}, {"job_id", a.JobID}, {"description", a.Description}, {"justification", a.Justification},
 	} {
