@@ -51,7 +51,7 @@ func move(to, from int) (int64, error) {
 	for {
 		n, err := unix.Splice(from, nil, to, nil, busySize, 0)
 		if err == nil {
-			return int64(n), nil //nolint:unconvert // an int on 32-bit machines
+			return int64(n), nil
 		}
 		if errors.Is(err, unix.EINTR) {
 			continue

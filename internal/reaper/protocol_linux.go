@@ -103,7 +103,8 @@ func (s *socket) take() []int {
 // send uses write where it can, since a reaper's own filter may watch sendmsg.
 func (s *socket) send(data []byte, files ...int) error {
 	for len(data) > 0 {
-		n, err := 0, error(nil)
+		var n int
+		var err error
 		if len(files) > 0 {
 			n, err = unix.SendmsgN(s.fd, data, unix.UnixRights(files...), nil, unix.MSG_NOSIGNAL)
 		} else {

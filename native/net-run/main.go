@@ -19,7 +19,7 @@ import (
 	"strings"
 )
 
-const usage = "usage: net-run [--no-inet] [--socket PATH]... [--listen FD:PORT]... -- /PROGRAM ARG..."
+const usage = "usage: net-run [--no-inet] [--socket PATH]... [--listen FD:PORT]... -- PROGRAM [ARG]..., inside a sandbox"
 
 type listener struct{ fd, port int }
 

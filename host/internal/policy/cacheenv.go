@@ -63,7 +63,10 @@ func (s *survey) cacheEnv(cache string, p sdk.Policy) []string {
 		return r.kind == sdk.KindDir && p.Decide(r.path).Access == sdk.AccessRead
 	}
 	if dir := under(s.goModCache(), "cache/download"); reusable(dir) {
-		env = append(env, "GOPROXY="+goProxy(s.goSetting("GOPROXY"), dir, p.Network.Restricted()))
+		// Where Go's own default cannot be found, it is left to Go.
+		if list := s.goSetting("GOPROXY"); list != "" || p.Network.Mode == sdk.NetworkNone {
+			env = append(env, "GOPROXY="+goProxy(cmp.Or(list, "off"), dir, p.Network.Restricted()))
+		}
 	}
 	if dir := under(s.env.dirOr("GRADLE_USER_HOME", ".gradle"), "caches"); s.env["GRADLE_RO_DEP_CACHE"] == "" && reusable(under(dir, "modules-2")) {
 		env = append(env, "GRADLE_RO_DEP_CACHE="+dir)
@@ -90,7 +93,6 @@ func (s *survey) cacheEnv(cache string, p sdk.Policy) []string {
 func goProxy(list, downloads string, offline bool) string {
 	// Go splits the list at commas and bars before it parses each URL.
 	local := strings.ReplaceAll((&url.URL{Scheme: "file", Path: filepath.ToSlash(downloads)}).String(), ",", "%2C")
-	list = cmp.Or(list, "https://proxy.golang.org,direct")
 	if offline || list == "off" {
 		return local + "," + list
 	}
@@ -117,15 +119,29 @@ func (s *survey) goModCache() string {
 	return s.env.home("go/pkg/mod")
 }
 
-// readGoEnv returns what `go env -w` has stored.
+// readGoEnv returns the defaults of the Go on PATH, under what `go env -w` has stored.
 func readGoEnv(env environ) environ {
 	config := env.dirOr("XDG_CONFIG_HOME", ".config")
 	if runtime.GOOS == "darwin" {
 		config = env.home("Library/Application Support")
 	}
-	file := cmp.Or(env["GOENV"], under(config, "go/env"))
-	if !filepath.IsAbs(file) {
-		return nil
+	var lines []string
+	for _, file := range []string{under(goRoot(env), "go.env"), cmp.Or(env["GOENV"], under(config, "go/env"))} {
+		if filepath.IsAbs(file) {
+			lines = append(lines, strings.FieldsFunc(disk{}.read(file), func(r rune) bool { return r == '\n' || r == '\r' })...)
+		}
 	}
-	return parseEnviron(strings.FieldsFunc(disk{}.read(file), func(r rune) bool { return r == '\n' || r == '\r' }))
+	return parseEnviron(lines)
+}
+
+func goRoot(env environ) string {
+	if root := env.dir("GOROOT"); root != "" {
+		return root
+	}
+	for _, dir := range filepath.SplitList(env["PATH"]) {
+		if program, err := filepath.EvalSymlinks(filepath.Join(dir, "go")); err == nil && filepath.IsAbs(program) {
+			return filepath.Dir(filepath.Dir(program))
+		}
+	}
+	return ""
 }
