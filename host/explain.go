@@ -74,6 +74,8 @@ func reason(rule sdk.Rule, mode sdk.Mode) string {
 		what = "is a program that Cordon starts, and is always protected"
 	case sdk.SourceAgent:
 		what = "is where agents find servers and hooks to start, and is protected by default" + lift
+	case sdk.SourceSocket:
+		what = "is the socket of a service that runs commands, and is closed; policy.allow_sockets opens it"
 	case sdk.SourceGit:
 		what = "can make git run code outside the sandbox, and is protected by default" + lift
 	}

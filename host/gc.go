@@ -3,8 +3,6 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"maps"
@@ -110,8 +108,7 @@ func (s *Store) cachesInUse() (map[string]bool, error) {
 	names := map[string]bool{}
 	for _, session := range sessions {
 		if session.Live {
-			sum := sha256.Sum256([]byte(session.Root))
-			names[hex.EncodeToString(sum[:12])] = true
+			names[policy.CacheName(session.Root)] = true
 		}
 	}
 	return names, err

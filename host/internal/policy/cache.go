@@ -25,6 +25,12 @@ func CacheDir(stateDir string, environ []string) string {
 	return under(stateDir, "caches")
 }
 
+// CacheName returns the name of a root's cache in [CacheDir].
+func CacheName(root string) string {
+	sum := sha256.Sum256([]byte(root))
+	return hex.EncodeToString(sum[:12])
+}
+
 // grantCache claims this workspace's cache, making it if need be, and returns its path or "".
 func (s *survey) grantCache() string {
 	base := CacheDir(s.host.StateDir, s.host.Environ)
@@ -37,8 +43,7 @@ func (s *survey) grantCache() string {
 			"set XDG_CACHE_HOME to a real path", base, link)
 		return ""
 	}
-	sum := sha256.Sum256([]byte(s.call.Root))
-	dir := child(r.path, hex.EncodeToString(sum[:12]))
+	dir := child(r.path, CacheName(s.call.Root))
 	info, err := os.Lstat(dir)
 	if err != nil && os.MkdirAll(dir, 0o700) == nil {
 		s.seeded.Delete(dir)
