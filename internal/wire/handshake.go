@@ -93,6 +93,8 @@ func NewServer(logger hclog.Logger, opts ...grpc.ServerOption) *grpc.Server {
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.WaitForHandlers(true),
+		// A standing worker keeps its grown stack. Further calls get goroutines of their own.
+		grpc.NumStreamWorkers(1),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (_ any, err error) {
 			defer rescue(info.FullMethod, &err)
 			return next(ctx, req)

@@ -21,7 +21,8 @@ const renameRetries = 4
 // never makes such a call, whose path or descriptor another thread could have
 // changed since: apply makes it, on a handle that is the file that was judged.
 func (c call) change(n name, asked denial.Call, apply func(handle int) error) answer {
-	f, err := c.resolve(n, follow)
+	f, handle, err := c.locate(n)
+	defer closeAll(handle)
 	if err != nil {
 		return c.unchanged(err)
 	}
@@ -33,13 +34,6 @@ func (c call) change(n name, asked denial.Call, apply func(handle int) error) an
 		return c.rule(asked)
 	}
 
-	handle := -1
-	if f.magic.path != "" {
-		if f, handle, err = c.hold(f.magic); err != nil {
-			return c.unchanged(err)
-		}
-		defer closeAll(handle)
-	}
 	// With no name left, a change outlasts nothing.
 	if asked.Target = f.Target; !f.nameless() {
 		if verdict := c.rule(asked); !verdict.proceed {
@@ -71,37 +65,47 @@ func (c call) unchanged(err error) answer {
 	return c.unresolved(err)
 }
 
-// hold takes a handle on one of the caller's open files, and finds out what that very file is called.
-func (c call) hold(magic place) (file, int, error) {
-	handle, err := openPath(magic.dir, magic.path)
-	if err != nil {
-		return file{}, -1, err
+// locate resolves a name. Under guard, a file that the caller has open also gets a handle, or else that is -1.
+func (c call) locate(n name) (f file, handle int, err error) {
+	if c.guard && n.bare && n.dirfd >= 0 {
+		handle, err = c.borrow(n.dirfd)
+	} else if f, err = c.resolve(n, follow); err == nil && c.guard && f.magic.path != "" {
+		handle, err = openPath(f.magic.dir, f.magic.path)
+	} else {
+		return f, -1, err
 	}
+	if err == nil {
+		f, err = c.identify(handle)
+	}
+	return f, handle, err
+}
+
+// identify finds out what the very file behind a handle is called.
+func (c call) identify(handle int) (file, error) {
+	link := place{c.ownFDs, strconv.Itoa(handle)}
 	for range renameRetries {
-		var text string
-		if text, err = c.readlink(c.ownFDs, strconv.Itoa(handle)); err != nil {
-			break
+		text, err := c.readlink(link.dir, link.path)
+		if err != nil {
+			return file{}, err
 		}
-		f := c.opened(magic, text)
+		f := c.opened(link, text)
 		if !filepath.IsAbs(f.Path) {
-			return f, handle, nil
+			return f, nil
 		}
-		var held unix.Statx_t
-		if held, err = statHandle(handle); err != nil {
-			break
+		held, err := statHandle(handle)
+		if err != nil {
+			return file{}, err
 		}
 		// A removed name may not have been the file's only one, so then its old place decides.
 		if f.Unlinked = held.Nlink == 0; f.Unlinked || c.isInView(held, f.Path) {
-			return f, handle, nil
+			return f, nil
 		}
-		err = unix.EACCES
 	}
-	closeAll(handle)
-	return file{}, -1, err
+	return file{}, unix.EACCES
 }
 
 // isInView reports whether an open file's path can be believed. One on a mount that has
-// been cut loose, as a command can arrange, is printed as if that mount were the root.
+// been cut loose is printed as if that mount were the root.
 func (c call) isInView(held unix.Statx_t, path string) bool {
 	if c.ownMounts[held.Mnt_id] {
 		return true

@@ -2,6 +2,7 @@ package witness
 
 import (
 	"encoding/binary"
+	"errors"
 	"strconv"
 	"unsafe"
 
@@ -11,12 +12,15 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Each call here says how to make its change on a handle (O_PATH), for [call.change] to use under guard.
+// Each call here says how to make its change on a handle, which may be O_PATH, for [call.change] to use under guard.
 
 func ownPath(handle int) string { return "/proc/self/fd/" + strconv.Itoa(handle) }
 
 func (c call) chmod(n name, mode int) answer {
 	return c.change(n, denial.Call{Op: sdk.OpChmod}, func(handle int) error {
+		if err := unix.Fchmod(handle, uint32(mode&0o7777)); !errors.Is(err, unix.EBADF) {
+			return err
+		}
 		return unix.Fchmodat(c.ownFDs, strconv.Itoa(handle), uint32(mode&0o7777), 0)
 	})
 }

@@ -3,7 +3,6 @@ package witness
 import (
 	"errors"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -81,28 +80,22 @@ func (c call) staysIn(dirfd int, path string, last lastLink) bool {
 		return false
 	}
 	var st unix.Stat_t
-	err := unix.Fstatat(c.proc, c.descriptorLink(dirfd)+"/"+path, &st, unix.AT_SYMLINK_NOFOLLOW)
+	link := c.descriptorLink(dirfd)
+	err := unix.Fstatat(link.dir, link.path+"/"+path, &st, unix.AT_SYMLINK_NOFOLLOW)
 	return errors.Is(err, unix.ENOENT) || err == nil && (last != follow || st.Mode&unix.S_IFMT != unix.S_IFLNK)
-}
-
-func (c call) descriptorLink(fd int) string {
-	if fd == unix.AT_FDCWD {
-		return c.procPath("cwd")
-	}
-	return c.procPath("fd/" + strconv.Itoa(fd))
 }
 
 // descriptor returns the caller's open file, or its working folder.
 func (c call) descriptor(fd int) (file, error) {
 	link := c.descriptorLink(fd)
-	text, err := c.readlink(c.proc, link)
+	text, err := c.readlink(link.dir, link.path)
 	switch {
 	case errors.Is(err, unix.ENOENT):
 		return file{}, unix.EBADF
 	case errors.Is(err, unix.EACCES):
 		return file{}, unix.EPERM
 	}
-	return c.opened(place{c.proc, link}, text), err
+	return c.opened(link, text), err
 }
 
 // opened describes the file behind a link in /proc from the link's text.
@@ -148,7 +141,8 @@ func (c call) resolveText(dirfd int, path string, last lastLink, root string) (f
 	following := last == follow || last == followSlashed && target.Slash || target.Dot
 
 	if !strings.Contains(path, "..") {
-		if target.Path = filepath.Join(start, path); c.isPlain(target.Path, following) {
+		// A name in a folder that the kernel has just spelt out has no link before it.
+		if target.Path = filepath.Join(start, path); base == path && !following || c.isPlain(target.Path, following) {
 			return file{Target: target}, nil
 		}
 	}

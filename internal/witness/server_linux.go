@@ -108,23 +108,33 @@ func (s *Server) serve() {
 	if s.caps, err = limitThread(fileCaps); err != nil {
 		return
 	}
-	waiting := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}
-	for {
-		if _, err := unix.Poll(waiting, -1); err != nil {
-			continue
-		}
-		if waiting[0].Revents&unix.POLLIN == 0 {
-			if waiting[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0 {
-				return
-			}
-			continue
-		}
+	// Before Linux 6.11 receiving would block for good once the last process had gone, so each one is polled for.
+	for ready, direct := false, kernelAtLeast(6, 11); ready || s.await(); {
 		var n notification
 		// This fails if a signal has interrupted the call since.
-		if s.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) == nil {
+		err := s.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n))
+		if ready = direct && err == nil; err == nil {
 			s.reply(n.id, s.handle(&n))
 		}
 	}
+}
+
+// await waits for a notification, and is false when there can be no more.
+func (s *Server) await() bool {
+	waiting := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}
+	for waiting[0].Revents&(unix.POLLIN|unix.POLLHUP|unix.POLLNVAL) == 0 {
+		_, _ = unix.Poll(waiting, -1)
+	}
+	return waiting[0].Revents&unix.POLLIN != 0
+}
+
+func kernelAtLeast(major, minor int) bool {
+	var name unix.Utsname
+	var have [2]int
+	if unix.Uname(&name) == nil {
+		_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &have[0], &have[1])
+	}
+	return have[0] > major || have[0] == major && have[1] >= minor
 }
 
 func (s *Server) handle(n *notification) answer {

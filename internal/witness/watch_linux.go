@@ -31,6 +31,7 @@ type Watch struct {
 	chrooted bool
 	// ownMounts are ids of mounts that are known to be part of view.
 	ownMounts map[uint64]bool
+	last      caller
 	sockets   sockets
 }
 
@@ -49,6 +50,7 @@ func (s *Server) Watch(subject Subject) *Watch {
 		ledger:    denial.Ledger{ConfigHome: subject.ConfigHome},
 		view:      -1,
 		process:   -1,
+		last:      caller{fds: -1, pidfd: -1},
 		ownMounts: map[uint64]bool{},
 	}
 	s.mu.Lock()
@@ -70,7 +72,7 @@ func (w *Watch) End(succeeded bool) Account {
 			account.Signal = status.Signal()
 		}
 	}
-	closeAll(w.view, w.process)
+	closeAll(w.view, w.process, w.last.fds, w.last.pidfd)
 	return account
 }
 

@@ -3,12 +3,16 @@
 package main
 
 import (
+	"runtime"
+
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/plugin"
 )
 
 func main() {
+	// Its calls are short and never block, and waking a second processor costs more than they do.
+	runtime.GOMAXPROCS(1)
 	plugin.Serve(sdk.Plugin[sdk.Sandbox]{
 		Name:      "sandbox-local",
 		Version:   version.String(),

@@ -1,0 +1,54 @@
+package witness
+
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// pidfdThread lets a pidfd stand for one thread (Linux 6.9).
+const pidfdThread = unix.O_EXCL
+
+// caller keeps handles on the thread that called last, since calls come in runs.
+// If its id has passed to another thread, they lead nowhere and the call fails.
+type caller struct {
+	pid int
+	// fds is its fd folder in /proc, and pidfd a pidfd. Each is -1 until needed.
+	fds, pidfd int
+}
+
+func (c *caller) become(pid int) {
+	if c.pid != pid {
+		closeAll(c.fds, c.pidfd)
+		*c = caller{pid: pid, fds: -1, pidfd: -1}
+	}
+}
+
+// descriptorLink returns the link in /proc for one of the caller's descriptors, or for its working folder.
+func (c call) descriptorLink(fd int) place {
+	if fd == unix.AT_FDCWD {
+		return place{c.proc, c.procPath("cwd")}
+	}
+	if c.last.become(c.pid); c.last.fds < 0 {
+		c.last.fds, _ = openPath(c.proc, c.procPath("fd"))
+	}
+	if c.last.fds < 0 {
+		return place{c.proc, c.procPath("fd/" + strconv.Itoa(fd))}
+	}
+	return place{c.last.fds, strconv.Itoa(fd)}
+}
+
+// borrow returns a descriptor for one of the caller's open files.
+func (c call) borrow(fd int) (int, error) {
+	if c.last.become(c.pid); c.last.pidfd < 0 {
+		c.last.pidfd, _ = unix.PidfdOpen(c.pid, pidfdThread)
+	}
+	if handle, err := unix.PidfdGetfd(c.last.pidfd, fd, 0); err == nil {
+		return handle, nil
+	}
+	if _, err := c.descriptor(fd); err != nil {
+		return -1, err
+	}
+	link := c.descriptorLink(fd)
+	return openPath(link.dir, link.path)
+}
