@@ -3,6 +3,7 @@ package launch
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"io"
 	"net"
@@ -24,8 +25,10 @@ import (
 // The stock runner would hand the plugin the host's stdin, which may be the MCP
 // stream, and wait forever for a grandchild that holds a pipe.
 type child struct {
-	spec         Spec
+	spec Spec
+	// hello and tls are filled in by Start, before go-plugin dials.
 	hello        wire.Hello
+	tls          tls.Config
 	log          *pluginLog
 	handshakeEnv []string
 	socketDir    string
@@ -50,14 +53,21 @@ type child struct {
 	state *os.ProcessState
 }
 
-func newChild(spec Spec, hello wire.Hello) *child {
-	return &child{spec: spec, hello: hello, log: &pluginLog{logger: spec.Logger.Named(spec.Name)}, done: make(chan struct{})}
+func newChild(spec Spec) *child {
+	return &child{spec: spec, log: &pluginLog{logger: spec.Logger.Named(spec.Name)}, done: make(chan struct{})}
 }
 
 // Start spawns the process and reads its handshake.
 func (c *child) Start(context.Context) error {
 	stdout, err := c.spawn()
 	if err != nil {
+		return err
+	}
+	// The key is made while the process starts up.
+	if c.hello, err = newHello(c.spec.Logger.GetLevel()); err != nil {
+		return err
+	}
+	if err := c.hello.Fill(&c.tls); err != nil {
 		return err
 	}
 	hello, err := json.Marshal(c.hello)

@@ -57,7 +57,6 @@ type Process struct {
 	broker      *goplugin.GRPCBroker
 	conn        countingConn
 	client      *wire.Client
-	serverCreds credentials.TransportCredentials
 	description wire.Description
 
 	configured atomic.Bool
@@ -72,16 +71,8 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if spec.Logger == nil {
 		spec.Logger = hclog.NewNullLogger()
 	}
-	hello, err := newHello(spec.Logger.GetLevel())
-	if err != nil {
-		return nil, err
-	}
-	tlsConfig, err := hello.TLS()
-	if err != nil {
-		return nil, err
-	}
-	c := newChild(spec, hello)
-	p := &Process{child: c, serverCreds: credentials.NewTLS(tlsConfig)}
+	c := newChild(spec)
+	p := &Process{child: c}
 	p.plugin = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig: goplugin.HandshakeConfig{
 			ProtocolVersion: sdk.ProtocolVersion, MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue,
@@ -93,7 +84,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 			return c, nil
 		},
 		SkipHostEnv:      true,
-		TLSConfig:        tlsConfig,
+		TLSConfig:        &c.tls,
 		GRPCDialOptions:  wire.DialOptions(),
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketBase()},
 		SyncStdout:       &logWriter{log: c.log},
@@ -106,7 +97,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 
 	stopTimer := patience.AfterFunc(startLimit, func() { c.kill(fmt.Sprintf("hung: it was not ready after %v", startLimit)) })
 	stopWatching := context.AfterFunc(ctx, func() { c.kill("was cancelled") })
-	err = p.connect(ctx)
+	err := p.connect(ctx)
 	stopTimer()
 	stopWatching()
 	if err != nil {
@@ -210,7 +201,7 @@ func (p *Process) Configure(ctx context.Context, setup sdk.Setup) error {
 		if err != nil {
 			return sdk.Errorf(sdk.ErrPluginFailed, "cannot offer the sandbox to the plugin %q through the broker: %v", p.child.spec.Name, err)
 		}
-		server := wire.NewServer(p.child.spec.Logger, grpc.Creds(p.serverCreds))
+		server := wire.NewServer(p.child.spec.Logger, grpc.Creds(credentials.NewTLS(&p.child.tls)))
 		wire.RegisterSandbox(server, func() (sdk.Sandbox, error) { return setup.Sandbox, nil })
 		p.sandboxServer.Store(server)
 		go func() { _ = server.Serve(listener) }()

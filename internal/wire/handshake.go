@@ -35,17 +35,23 @@ type Hello struct {
 
 // TLS returns the configuration for both the listening and the dialling end.
 func (h Hello) TLS() (*tls.Config, error) {
+	config := &tls.Config{}
+	return config, h.Fill(config)
+}
+
+// Fill is [Hello.TLS] for a configuration that had to be handed out first, and is not yet in use.
+func (h Hello) Fill(config *tls.Config) error {
 	pair, err := tls.X509KeyPair([]byte(h.Cert), []byte(h.Key))
 	if err != nil {
-		return nil, fmt.Errorf("reading the host's credentials: %w", err)
+		return fmt.Errorf("reading the host's credentials: %w", err)
 	}
 	leaf, err := x509.ParseCertificate(pair.Certificate[0])
 	if err != nil {
-		return nil, fmt.Errorf("reading the host's certificate: %w", err)
+		return fmt.Errorf("reading the host's certificate: %w", err)
 	}
 	trusted := x509.NewCertPool()
 	trusted.AddCert(leaf)
-	return &tls.Config{
+	*config = tls.Config{
 		Certificates: []tls.Certificate{pair},
 		RootCAs:      trusted,
 		ClientCAs:    trusted,
@@ -56,7 +62,8 @@ func (h Hello) TLS() (*tls.Config, error) {
 		CurvePreferences:            []tls.CurveID{tls.CurveP256},
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
-	}, nil
+	}
+	return nil
 }
 
 const (

@@ -24,13 +24,15 @@ var handlers = slices.Concat(legacyHandlers, []handler{
 	{number: unix.SYS_EXECVE, handle: func(c call) answer { return c.exec(c.cwd(0), c.args[1]) }},
 	{number: unix.SYS_EXECVEAT, handle: func(c call) answer { return c.exec(c.at(0, 1).with(c.int(4)), c.args[2]) }},
 	{number: unix.SYS_CHROOT, handle: call.chroot},
-	{number: unix.SYS_MOUNT, handle: call.mount},
-	{number: unix.SYS_MOVE_MOUNT, handle: call.mount},
-	{number: unix.SYS_PIVOT_ROOT, handle: call.mount},
-	{number: unix.SYS_OPEN_TREE, handle: call.mount},
-	{number: unix.SYS_OPEN_TREE_ATTR, handle: call.mount},
-	{number: unix.SYS_FSOPEN, handle: call.mount},
-	{number: unix.SYS_OPEN_BY_HANDLE_AT, handle: call.mount},
+	// The filter passes on only those that make a mount namespace, without which a command cannot mount.
+	{number: unix.SYS_CLONE, handle: call.changeView},
+	{number: unix.SYS_UNSHARE, handle: call.changeView},
+	{number: unix.SYS_SETNS, handle: call.changeView},
+	// A detached mount would show its files under other paths, and a handle under none.
+	{number: unix.SYS_OPEN_TREE, handle: call.changeView},
+	{number: unix.SYS_OPEN_TREE_ATTR, handle: call.changeView},
+	{number: unix.SYS_FSOPEN, handle: call.changeView},
+	{number: unix.SYS_OPEN_BY_HANDLE_AT, handle: call.changeView},
 
 	{number: unix.SYS_MKDIRAT, handle: func(c call) answer { return c.entry(sdk.OpMkdir, c.at(0, 1)) }},
 	{number: unix.SYS_MKNODAT, handle: func(c call) answer { return c.mknod(c.at(0, 1), c.int(2)) }},

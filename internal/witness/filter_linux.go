@@ -45,6 +45,8 @@ func (p Profile) Filter() seccomp.Program {
 		seccomp.Native(foreign),
 		seccomp.If(unix.SYS_IOCTL, ioctls, seccomp.Allow),
 		p.watched(),
+		// Its flags are in memory, out of a filter's sight. Every caller falls back to clone.
+		seccomp.If(unix.SYS_CLONE3, seccomp.Errno(unix.ENOSYS)),
 		seccomp.NoIOUring(),
 		seccomp.NoListeners(),
 		guards,
@@ -61,6 +63,8 @@ func (p Profile) watched() (program seccomp.Program) {
 			continue
 		case h.openFlags != 0 && !p.Reads:
 			action = seccomp.Join(seccomp.Arg(h.openFlags), seccomp.IfBits(writeFlags, seccomp.Notify), seccomp.Allow)
+		case h.number == unix.SYS_CLONE, h.number == unix.SYS_UNSHARE:
+			action = seccomp.Join(seccomp.Arg(0), seccomp.IfBits(unix.CLONE_NEWNS, seccomp.Notify), seccomp.Allow)
 		case h.number == unix.SYS_SENDTO:
 			action = seccomp.Join(seccomp.IfPointer(4, seccomp.Notify), seccomp.Allow)
 		case h.number == unix.SYS_SOCKET:

@@ -158,8 +158,8 @@ func (c call) chroot() answer {
 	return proceed
 }
 
-// mount keeps the command's view as it was when it started, which is the one that paths are resolved in.
-func (call) mount() answer { return answer{errno: unix.EPERM} }
+// changeView keeps the command's view as it was when it started, which is the one that paths are resolved in.
+func (call) changeView() answer { return answer{errno: unix.EPERM} }
 
 func (c call) procPath(entry string) string { return strconv.Itoa(c.pid) + "/" + entry }
 
