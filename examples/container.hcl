@@ -3,7 +3,9 @@
 #
 #   podman run --detach --init --name cordon --network none \
 #     --volume "$PWD:$PWD" IMAGE sleep infinity
-#   cordon --config examples/container.hcl run -- 'cat /etc/os-release'
+#   cordon --config ~/.config/cordon/container.hcl run -- 'cat /etc/os-release'
+#
+# Use a copy of this file that the container cannot write to.
 #
 # The container is the only boundary. These plugins do not confine: modes, path
 # rules and escalation do not apply, and its mounts and network are what count.

@@ -112,6 +112,9 @@ func (c *call) situation() escalation.Situation {
 // so in as many words, rather than handed rules that it would ignore.
 func (s *Session) resolve(resolver *policy.Resolver, confines bool, mode sdk.Mode, escalated bool) (policy.Resolved, error) {
 	if !confines {
+		if err := s.admitUnconfined(); err != nil {
+			return policy.Resolved{}, err
+		}
 		mode = sdk.DangerFullAccess
 	}
 	resolved, err := resolver.Resolve(policy.Call{Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: escalated})
@@ -125,6 +128,19 @@ func (s *Session) resolve(resolver *policy.Resolver, confines bool, mode sdk.Mod
 		err = sdk.Errorf(sdk.ErrInvalidWorkspace, "%s; a session's root cannot change, so restore the folder, or start another session", problem)
 	}
 	return resolved, err
+}
+
+// admitUnconfined keeps a provider that does not confine from ignoring the policy's restrictions in silence.
+func (s *Session) admitUnconfined() error {
+	config := s.rt.deployment.Policy
+	if config.RequireFull {
+		return sdk.Errorf(sdk.ErrSandboxUnavailable,
+			"the policy requires full enforcement, and this call's plugin enforces nothing; use one that confines, or unset require_full_enforcement in this profile")
+	}
+	if len(config.Hide) > 0 || len(config.Protect) > 0 || config.Network != sdk.NetworkAllow {
+		s.notify("the policy's hide, protect and network are not enforced, because a plugin of this deployment does not confine")
+	}
+	return nil
 }
 
 // authorise returns the policy that the call may run under: the session's, or

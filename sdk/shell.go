@@ -149,6 +149,7 @@ const (
 	OpUtimes   Op = "utimes"
 	OpXattr    Op = "xattr"
 	OpChattr   Op = "chattr"
+	OpMount    Op = "mount"
 	OpBind     Op = "bind"
 	OpConnect  Op = "connect"
 )

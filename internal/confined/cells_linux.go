@@ -1,8 +1,10 @@
 package confined
 
 import (
+	"errors"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/cordon/cordon/internal/proc"
 	"github.com/cordon/cordon/internal/reaper"
@@ -71,7 +73,7 @@ func (p *cells) take(profile *witness.Profile) (*cell, error) {
 	if err := c.arm(*profile); err != nil {
 		c.reaper.Close()
 		return nil, sdk.Errorf(sdk.ErrSandboxUnavailable,
-			"cannot install the filter that keeps a command from typing into a terminal: %v; Cordon needs a kernel with seccomp", err)
+			"cannot install the command's system-call filter, so it did not run: %v; Cordon needs a kernel with seccomp", err)
 	}
 	return c, nil
 }
@@ -98,8 +100,8 @@ func (c *cell) arm(profile witness.Profile) error {
 			c.server, err = witness.Serve(listener, profile)
 			return err
 		}
-		// A reaper that has just been killed says nothing about the kernel.
-		if !c.reaper.Usable() {
+		// A reaper that has just been killed, or a passing shortage, says nothing about the kernel.
+		if !c.reaper.Usable() || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
 			return err
 		}
 		c.pool.giveUpWitness(err)

@@ -37,9 +37,9 @@ func isOptionalLock(d sdk.Denial) bool {
 	return d.Op == sdk.OpCreate && (name == "packed-refs.lock" || name == "index.lock" && strings.Contains(d.Path, ".git/"))
 }
 
-// isNamespaceProbe is for programs that try for a user namespace, and have another way.
+// isNamespaceProbe is for programs that try for a namespace, and have another way.
 func isNamespaceProbe(d sdk.Denial) bool {
-	return sdk.Within(d.Path, "/proc") && slices.Contains([]string{"uid_map", "gid_map", "setgroups"}, filepath.Base(d.Path))
+	return d.Op == sdk.OpMount || sdk.Within(d.Path, "/proc") && slices.Contains([]string{"uid_map", "gid_map", "setgroups"}, filepath.Base(d.Path))
 }
 
 var (

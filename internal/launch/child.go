@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cordon/cordon/internal/lookup"
 	"github.com/cordon/cordon/internal/patience"
 	"github.com/cordon/cordon/internal/wire"
 )
@@ -118,6 +119,7 @@ func (c *child) spawn() (stdout *os.File, err error) {
 		theirs, ours = append(theirs, writers[i]), append(ours, readers[i])
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PLUGIN_") })
+	inherited, _ = lookup.Env(inherited, lookup.Under(c.spec.Untrusted))
 	cmd := &exec.Cmd{
 		Path: c.spec.Path, Args: append([]string{c.spec.Path}, c.spec.Args...), Dir: "/",
 		Env:   slices.Concat(inherited, c.spec.Env, c.handshakeEnv),

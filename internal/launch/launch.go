@@ -31,6 +31,8 @@ type Spec struct {
 	Args []string
 	// Env is set on top of this process's environment, as NAME=value.
 	Env []string
+	// Untrusted are folders that confined commands can write to, which are taken off the plugin's PATH.
+	Untrusted []string
 	// Dir is the plugin's working folder, by default the root.
 	Dir string
 	// SHA256, in hex, pins the program if it is not empty.

@@ -159,7 +159,10 @@ func (c call) chroot() answer {
 }
 
 // changeView keeps the command's view as it was when it started, which is the one that paths are resolved in.
-func (call) changeView() answer { return answer{errno: unix.EPERM} }
+func (c call) changeView() answer {
+	c.deny(sdk.Denial{Op: sdk.OpMount, Path: "/"})
+	return answer{errno: unix.EPERM}
+}
 
 func (c call) procPath(entry string) string { return strconv.Itoa(c.pid) + "/" + entry }
 

@@ -66,17 +66,66 @@ profile "later" {
     path = "/bin/sh"
     args = ["plugin.sh"]
   }
-  plugin "approval" "unbuilt" { path = "unbuilt" }
+  plugin "approval" "unbuilt" {
+    path = "unbuilt"
+    config { command = ["./ask.sh", "--quietly"] }
+  }
 }`)
 		e.Write("hook.sh", script)
 		e.Write("plugin.sh", script)
-		facts := e.JSON("for f in hook.sh plugin.sh unbuilt other; do echo changed > $f; done", "--config", "deploy.hcl")
+		e.Write("ask.sh", script)
+		facts := e.JSON("for f in hook.sh plugin.sh ask.sh unbuilt other; do echo changed > $f; done", "--config", "deploy.hcl")
 		if !facts.Sandbox.Denied {
 			t.Errorf("got %+v", facts)
 		}
 		e.WantFile("hook.sh", script)
 		e.WantFile("plugin.sh", script)
+		e.WantFile("ask.sh", script)
 		e.WantMissing("unbuilt")
 		e.WantFile("other", "changed\n")
 	})
+}
+
+func TestAScriptPluginFindsNoPlantedInterpreter(t *testing.T) {
+	e := harness.New(t)
+	e.WriteMode("bin/bash", "#!/bin/sh\ntouch "+e.O+"/planted\n", 0o755)
+	e.Setenv("PATH", e.W+"/bin:"+os.Getenv("PATH"))
+	e.Setenv("BASH_ENV", e.Write("env.sh", "touch "+e.O+"/planted"))
+	script := e.WriteMode(e.Dir+"/wrapper", "#!/usr/bin/env bash\nexec "+e.Bin+"/user-approval\n", 0o755)
+	e.Plugin("approval", `plugin "approval" "wrapped" { path = "`+script+`" }`)
+	if got := e.Cordon("check"); got.Code != 0 {
+		t.Error(got)
+	}
+	// A file with a mistake starts its plugins too, to find theirs.
+	e.Policy(`mode = "nonsense"`)
+	if got := e.Cordon("check"); got.Code == 0 {
+		t.Error(got)
+	}
+	e.WantMissing(e.O + "/planted")
+}
+
+func TestADanglingConfigFolderIsNotAnAbsentOne(t *testing.T) {
+	e := harness.New(t)
+	e.Sh(`rm -r ~/.config/cordon; ln -s /nonexistent ~/.config/cordon`)
+	if got := e.JSON("touch ran"); got.Error.Code != "INVALID_CONFIG" {
+		t.Errorf("%+v", got)
+	}
+	e.WantMissing("ran")
+}
+
+func TestAnUnconfinedShellIgnoresNoRestrictionInSilence(t *testing.T) {
+	e := harness.New(t)
+	e.Block(`profile "loose" {
+  without = ["sandbox", "approval", "presets", "fs"]
+  plugin "shell" "bash-local" {}
+}`)
+	e.Policy(`network = "none"`)
+	if got := e.Run("true", "--profile", "loose"); got.Code != 0 || !strings.Contains(got.Stderr, "not enforced") {
+		t.Error(got)
+	}
+	e.Policy("require_full_enforcement = true")
+	if got := e.JSON("touch ran", "--profile", "loose"); got.Error.Code != "SANDBOX_UNAVAILABLE" {
+		t.Errorf("%+v", got)
+	}
+	e.WantMissing("ran")
 }

@@ -89,3 +89,14 @@ func TestALowPortIsRefusedWithItsReason(t *testing.T) {
 		wantUnavailable(t, e, "port 80")
 	})
 }
+
+func TestARefusedMountNamespaceIsADenial(t *testing.T) {
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		if got := e.JSON(`unshare -Um true`); got.ExitCode == 0 || fmt.Sprint(got.Sandbox.Denials) != "[{mount /}]" {
+			t.Errorf("%+v", got)
+		}
+		if got := e.JSON(`unshare -Um true || echo fell back`); got.Sandbox.Denied {
+			t.Errorf("a program that does without is not denied: %+v", got)
+		}
+	})
+}

@@ -77,7 +77,7 @@ const seatbeltPreamble = `(version 1)
 (allow default)
 (deny file-write*)
 (deny file-ioctl (ioctl-command TIOCSTI))
-(deny appleevent-send lsopen job-creation)
+(deny appleevent-send lsopen job-creation user-preference-write)
 (deny signal)
 (allow signal (target same-sandbox))
 (allow file-write-data (literal "/dev/null") (literal "/dev/zero") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/tty") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
@@ -130,6 +130,11 @@ func seatbeltProfile(policy sdk.Policy, ports []uint16) string {
 		}
 		for _, socket := range policy.Network.AllowSockets {
 			rule("allow network-outbound", filter("literal", socket))
+		}
+	}
+	for _, r := range policy.Rules {
+		if r.Access == sdk.AccessHidden {
+			rule("deny network-outbound", filter("subpath", r.Path))
 		}
 	}
 	for _, socket := range policy.Network.ClosedSockets {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/cordon/cordon/sdk"
@@ -153,8 +154,9 @@ func (p *Plugin) programs(dirs []string) []string {
 	} else if p.Path != "" {
 		programs = append(programs, p.Path)
 	}
-	// An argument that names a file is most likely an interpreter's script.
-	for _, arg := range p.Args {
+	// An argument or a setting that names a file is most likely a script. A plugin that
+	// is running says so itself, but one of another profile or seam may not be.
+	for _, arg := range slices.Concat(p.Args, p.configPaths()) {
 		if path, err := p.source.absolute(arg); err == nil {
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 				programs = append(programs, path)
@@ -162,4 +164,28 @@ func (p *Plugin) programs(dirs []string) []string {
 		}
 	}
 	return programs
+}
+
+// configPaths returns the strings in the config block that could be paths, without knowing its schema.
+func (p *Plugin) configPaths() (paths []string) {
+	if p.config == nil {
+		return nil
+	}
+	body, ok := p.config.Body.(*hclsyntax.Body)
+	if !ok {
+		return nil
+	}
+	_ = hclsyntax.VisitAll(body, func(node hclsyntax.Node) hcl.Diagnostics {
+		if attribute, ok := node.(*hclsyntax.Attribute); ok {
+			// A value that cannot be evaluated is reported when the plugin is configured.
+			value, _ := attribute.Expr.Value(p.source.eval)
+			for _, element := range cty.DeepValues(value) {
+				if element.IsKnown() && !element.IsNull() && element.Type() == cty.String && strings.Contains(element.AsString(), "/") {
+					paths = append(paths, unshield(element.AsString()))
+				}
+			}
+		}
+		return nil
+	})
+	return paths
 }

@@ -71,10 +71,21 @@ func findSource(src Source, defaultPath string) (*source, error) {
 		return readSource(fromEnv, "it is named by CORDON_CONFIG; correct or unset that")
 	}
 	// Only a file that is surely absent gives way to the built-in one, which may be wider.
-	if _, err := os.Lstat(defaultPath); defaultPath == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if defaultPath == "" || absent(defaultPath) {
 		return builtIn(), nil
 	}
 	return readSource(defaultPath, "repair it, or name another with --config")
+}
+
+// absent is false for a path behind a dangling link, as when its volume is not mounted.
+func absent(path string) bool {
+	missing := func(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+	if _, err := os.Lstat(path); !missing(err) {
+		return false
+	}
+	dir := filepath.Dir(path)
+	_, err := os.Stat(dir)
+	return err == nil || dir != path && absent(dir)
 }
 
 func readSource(path, fix string) (*source, error) {

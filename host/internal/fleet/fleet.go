@@ -84,6 +84,14 @@ func newFleet(d *deploy.Deployment, opts Options) *Fleet {
 	return f
 }
 
+// untrusted is also for plugins that start before any root is chosen, only to describe themselves.
+func (f *Fleet) untrusted() []string {
+	if f.opts.Setup.Untrusted != nil {
+		return f.opts.Setup.Untrusted
+	}
+	return f.deployment.Untrusted()
+}
+
 func (f *Fleet) started() []*slot {
 	var slots []*slot
 	for _, seam := range sdk.Seams() {

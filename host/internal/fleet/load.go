@@ -78,6 +78,7 @@ func (s *slot) launch(ctx context.Context) (*launch.Process, deploy.Problems) {
 	p := s.plugin
 	process, err := launch.Start(ctx, launch.Spec{
 		Name: p.Name, Path: p.Path, Args: p.Args, Env: p.Env, Dir: p.Dir, SHA256: p.SHA256, Logger: s.fleet.opts.Logger,
+		Untrusted: s.fleet.untrusted(),
 	})
 	if failed, ok := errors.AsType[*launch.StartError](err); ok {
 		attribute := ""
