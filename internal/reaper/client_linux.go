@@ -46,7 +46,7 @@ func Start() (*Reaper, error) {
 	defer family.Unlock()
 	pid, err := syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
 		Dir:   "/",
-		Env:   []string{"GOMAXPROCS=2"},
+		Env:   []string{"GOMAXPROCS=2", "GOGC=25"},
 		Files: []uintptr{none, none, none, requestFD: uintptr(pair[1]), controlFD: uintptr(control[0])},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})

@@ -4,6 +4,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/sdk"
@@ -13,6 +14,8 @@ import (
 func main() {
 	// Its calls are short and never block, and waking a second processor costs more than they do.
 	runtime.GOMAXPROCS(1)
+	// It keeps next to nothing between calls, so a smaller heap costs little.
+	debug.SetGCPercent(50)
 	plugin.Serve(sdk.Plugin[sdk.Sandbox]{
 		Name:      "sandbox-local",
 		Version:   version.String(),
