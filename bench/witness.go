@@ -51,7 +51,7 @@ func (l *lab) witnessUntar() error {
 	return l.against("The witness: untar and delete Go's source tree", max(l.rounds/12, 1), "tar -xf "+archive+" && rm -rf src", 2.2, 0)
 }
 
-// witnessFlood reads memory after a command of many denied calls, and after one of ten times as many.
+// witnessFlood reads memory after a million denied calls, when the heaps have their working size, and after a million more.
 func (l *lab) witnessFlood() error {
 	s, err := l.serve("")
 	if err != nil {
@@ -59,7 +59,8 @@ func (l *lab) witnessFlood() error {
 	}
 	fmt.Printf("\n| Memory of the host and plugins | PSS | Target | |\n|---|---|---|---|\n")
 	previous := 0.0
-	for _, calls := range []int{100_000, 1_000_000} {
+	const calls = 1_000_000
+	for round := 1; round <= 2; round++ {
 		script := fmt.Sprintf(`cd %s; for ((i = 0; i < %d; i++)); do true > $i; done 2>&-; true`, l.dir, calls)
 		if err := s.bash(script, `"denied":true`); err != nil {
 			return err
@@ -72,7 +73,7 @@ func (l *lab) witnessFlood() error {
 		if previous > 0 {
 			goal, verdict = fmt.Sprintf("at most %gx the row above", flatGrowth), met(pss <= flatGrowth*previous)
 		}
-		fmt.Printf("| after %d denied calls | %.1f MiB | %s | %s |\n", calls, pss, goal, verdict)
+		fmt.Printf("| after %d denied calls | %.1f MiB | %s | %s |\n", round*calls, pss, goal, verdict)
 		previous = pss
 	}
 	return nil
