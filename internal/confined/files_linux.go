@@ -42,6 +42,23 @@ func outputPaths(files []*os.File) (paths []string) {
 	return paths
 }
 
+// isPlainPipe reports whether f is like a pipe made for the command: nameless, blocking, and the user's to reopen.
+func isPlainPipe(f *os.File) (plain bool) {
+	conn, err := f.SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = conn.Control(func(fd uintptr) {
+		var fs unix.Statfs_t
+		var st unix.Stat_t
+		flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+		plain = err == nil && flags&unix.O_NONBLOCK == 0 &&
+			unix.Fstatfs(int(fd), &fs) == nil && fs.Type == unix.PIPEFS_MAGIC &&
+			unix.Fstat(int(fd), &st) == nil && int(st.Uid) == os.Geteuid()
+	})
+	return plain
+}
+
 func listenerChannel() (*net.UnixConn, *os.File, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

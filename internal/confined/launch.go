@@ -82,10 +82,14 @@ func (e *Executor) confine(ctx context.Context, l *launch) error {
 func profileFor(policy sdk.Policy, c sdk.Confinement) *witness.Profile {
 	return &witness.Profile{
 		Watch:   true,
-		Reads:   slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool { return r.Access == sdk.AccessHidden }),
+		Reads:   hides(policy),
 		Network: policy.Network.Restricted(),
 		Guard:   slices.Contains(c.Gaps, sdk.GapMetadata),
 	}
+}
+
+func hides(policy sdk.Policy) bool {
+	return slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool { return r.Access == sdk.AccessHidden })
 }
 
 func (l *launch) release() {

@@ -27,6 +27,7 @@ func (*cell) start(spec proc.Spec) (proc.Tree, error)             { return proc.
 func (*cell) release()                                            {}
 func terminalArgv(cmd sdk.Command, bash string) ([]string, error) { return commandArgv(cmd, bash) }
 func outputPaths([]*os.File) []string                             { return nil }
+func isPlainPipe(*os.File) bool                                   { return false }
 
 var errLinuxOnly = errors.New("the runner asks for a kind of descriptor that only Linux has")
 

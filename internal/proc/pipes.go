@@ -8,7 +8,7 @@ import (
 )
 
 // Pipes connect a command's stdio to readers and writers. They are real pipes,
-// so that the command can reopen them as /dev/stderr, and can reach nothing behind them.
+// so that the command can reopen them as /dev/stderr, and reaches no file or terminal behind them.
 type Pipes struct {
 	child   []*os.File
 	input   *os.File

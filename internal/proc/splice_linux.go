@@ -15,9 +15,6 @@ const (
 	busySize  = 1 << 20
 )
 
-// breather lets a busy pipe fill up, so that the command need not wake the pump for every write.
-var breather = unix.NsecToTimespec(200_000)
-
 // splice moves a pipe into a file without copying it. It returns
 // [errors.ErrUnsupported], having lost nothing, if the file cannot take that.
 func splice(out, pipe *os.File) error {
@@ -35,11 +32,7 @@ func splice(out, pipe *os.File) error {
 			if err := src.Read(func(from uintptr) bool {
 				n, result = move(int(to), int(from))
 				if total < busyAfter && total+n >= busyAfter {
-					widen(from)
-					widen(to)
-				}
-				if total >= busyAfter && n > 0 && n < busySize/4 {
-					_ = unix.Nanosleep(&breather, nil)
+					_, _ = unix.FcntlInt(from, unix.F_SETPIPE_SZ, busySize)
 				}
 				return !errors.Is(result, unix.EAGAIN)
 			}); err != nil {
@@ -51,13 +44,6 @@ func splice(out, pipe *os.File) error {
 		return errors.ErrUnsupported
 	}
 	return errors.Join(err, result)
-}
-
-// widen does nothing to a file that is no pipe, or is wide already.
-func widen(fd uintptr) {
-	if size, err := unix.FcntlInt(fd, unix.F_GETPIPE_SZ, 0); err == nil && size < busySize {
-		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, busySize)
-	}
 }
 
 // move returns EAGAIN only when the source is empty. A full destination is waited for.

@@ -100,3 +100,22 @@ func TestARefusedMountNamespaceIsADenial(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAPlainPipeIsHandedToTheCommand(t *testing.T) {
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		// Each prints what the command has as its output, and then what Cordon had.
+		outputs := func(redirect string) []string {
+			return strings.Fields(e.Sh(`{ ` + e.Bin + `/cordon run -- 'readlink /proc/self/fd/1 > /dev/stdout'; readlink /proc/self/fd/1; } ` + redirect))
+		}
+		if got := outputs("| cat"); got[0] != got[1] {
+			t.Errorf("a pipe is passed on as it is: %q", got)
+		}
+		if got := outputs("> $O/log; cat $O/log"); !strings.HasPrefix(got[0], "pipe:") {
+			t.Errorf("a file is behind a pipe: %q", got)
+		}
+		e.Policy(`hide = ["~/.ssh"]`)
+		if got := outputs("| cat"); got[0] == got[1] {
+			t.Errorf("with something hidden, the caller's pipe is out of reach: %q", got)
+		}
+	})
+}
