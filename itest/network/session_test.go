@@ -71,23 +71,3 @@ func TestTheStrictProfileTurnsTheNetworkOff(t *testing.T) {
 		t.Errorf("the server was reached %d times; doctor said %v", s.hits.Load(), r)
 	}
 }
-
-// BenchmarkCall times a warm `true` over MCP under each setting. Compare with "allow".
-func BenchmarkCall(b *testing.B) {
-	for _, setting := range []string{"allow", "none", "proxy"} {
-		b.Run(setting, func(b *testing.B) {
-			e := harness.NewOn(b, "bwrap", os.Getuid())
-			e.Policy(fmt.Sprintf("network = %q", setting))
-			if setting == "proxy" {
-				e.Policy(`allow_hosts = ["allowed.test"]`)
-			}
-			client := e.MCP()
-			client.Bash("true")
-			for b.Loop() {
-				if r := client.Bash("true"); r.Facts.ExitCode != 0 {
-					b.Fatalf("%+v", r)
-				}
-			}
-		})
-	}
-}
