@@ -5,6 +5,7 @@ package soak
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -44,7 +45,9 @@ func TestHostKilledAtRandom(t *testing.T) {
 		usual := time.Since(start)
 
 		for round := range max(size(t)/200, 2) {
-			c := e.MCP("--session", "s")
+			// Each write is logged whole and each opening reads it all, so one log for every round would take too long.
+			id := "s" + strconv.Itoa(round/3)
+			c := e.MCP("--session", id)
 			call := func(tool string, args harness.Args) bool {
 				_, err := c.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: args})
 				return err == nil
@@ -66,18 +69,18 @@ func TestHostKilledAtRandom(t *testing.T) {
 			busy.Wait()
 			_ = c.Close()
 
-			runKilled(e.Command("run", "--session", "s", "--", "setsid sleep 600 & sleep 600"), within(2*usual))
-			acknowledged := runKilled(e.Command("session", "set", "s", "--mode", "read-only"), within(3*usual))
+			runKilled(e.Command("run", "--session", id, "--", "setsid sleep 600 & sleep 600"), within(2*usual))
+			acknowledged := runKilled(e.Command("session", "set", id, "--mode", "read-only"), within(3*usual))
 
 			procs.WantNone(t, "W="+e.W)
 			if got := e.Read("file"); got != versions[0] && got != versions[1] {
 				t.Fatalf("round %d: the file is half written, at %d bytes", round, len(got))
 			}
-			facts := e.JSON("true", "--session", "s")
+			facts := e.JSON("true", "--session", id)
 			if facts.ExitCode != 0 || acknowledged && facts.Sandbox.Mode != "read-only" {
 				t.Fatalf("round %d: the switch was acknowledged: %t; the session reopened as %+v", round, acknowledged, facts)
 			}
-			if r := e.Cordon("session", "set", "s", "--mode", "workspace-write"); r.Code != 0 {
+			if r := e.Cordon("session", "set", id, "--mode", "workspace-write"); r.Code != 0 {
 				t.Fatal(r)
 			}
 		}

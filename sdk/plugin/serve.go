@@ -115,16 +115,21 @@ func clearHandshake() {
 }
 
 // removeSockets clears up after a host that was killed before it could. It
-// removes only sockets, in a folder named as go-plugin names them.
+// removes only what is named as go-plugin names its folders and sockets.
 func removeSockets(dir string) {
 	if !strings.HasPrefix(filepath.Base(dir), "plugin-dir") {
 		return
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.Type() == os.ModeSocket {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
+	// go-plugin may be making one right now, first as an empty file. Once the folder is gone it cannot.
+	for range 5 {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), "plugin") && !entry.IsDir() {
+				_ = os.Remove(filepath.Join(dir, entry.Name()))
+			}
+		}
+		if err := os.Remove(dir); err == nil || errors.Is(err, os.ErrNotExist) {
+			return
 		}
 	}
-	_ = os.Remove(dir)
 }
