@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test unit soak test-long test-everyday test-kernels test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
+.PHONY: build demo test unit soak test-long test-everyday test-agents test-kernels test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
 
 build: ## Build every binary into bin/
 	bash scripts/build.sh bin
@@ -21,6 +21,9 @@ soak: ## Make many calls while plugins are killed and stopped; SOAKFLAGS=-short 
 
 test-everyday: ## Compare everyday tasks, confined and unconfined, by their effect on disk
 	go test -count=1 -timeout 30m -tags everyday ./itest/everyday $(EVERYDAYFLAGS)
+
+test-agents: ## Run real agents against a scripted model; scripts/agent-tools.sh installs them
+	go test -count=1 -timeout 20m -tags agents ./itest/agents $(AGENTSFLAGS)
 
 test-long: ## Run the black-box tests that have a longer form, with every round and as every user
 	go test -count=1 -timeout 30m -tags soak ./itest/attach ./itest/deployment ./itest/paths ./itest/sandbox
