@@ -19,6 +19,10 @@ const (
 	// FeatureCaseFolding is for a shell or an fs that holds a rule to every spelling of its path, in
 	// a folder that ignores case. Without it, in such a workspace: [GapProtectedNames], or a notice for an fs.
 	FeatureCaseFolding Feature = "case-folding"
+	// FeatureCredentials is for a shell that honours [Command.Injection]. Without it: a refusal, and no secret is sent.
+	FeatureCredentials Feature = "credentials"
+	// FeaturePublishPorts is for a shell that honours [Network.PublishPorts]. Without it: a refusal.
+	FeaturePublishPorts Feature = "publish-ports"
 	// FeatureKeepFormat is for an fs that honours [WriteRequest.KeepFormat]. Without it: a notice.
 	FeatureKeepFormat Feature = "keep-format"
 	// FeatureImages is for an fs that honours [ReadRequest.Images]. Without it, an image is not text.

@@ -27,6 +27,8 @@ type Network struct {
 	AllowHosts []string
 	// AllowPorts are TCP ports of the host's loopback that stay open.
 	AllowPorts []uint16
+	// PublishPorts are TCP ports of the sandbox's loopback that the host's loopback leads to. See [FeaturePublishPorts].
+	PublishPorts []uint16
 	// AllowSockets are canonical paths of Unix sockets that stay open.
 	AllowSockets []string
 	// ClosedSockets are existing sockets of services that run commands for

@@ -10,3 +10,6 @@ type Obstacle struct {
 
 // OpSignal is sending a signal to a process outside the sandbox.
 const OpSignal Op = "signal"
+
+// OpPublish is opening one of [Network.PublishPorts] on the host's loopback, where another program had it. The target is the port.
+const OpPublish Op = "publish"

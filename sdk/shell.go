@@ -57,6 +57,8 @@ type Command struct {
 	// Session, if set, is the same for commands that should run as on one machine: where the backend allows, they
 	// reach each other's ports, and see and signal each other's processes. It means nothing else. See [Report.Unshared].
 	Session string
+	// Injection is set only under [NetworkProxy], and only for a shell with [FeatureCredentials].
+	Injection *Injection
 	// Timeout stops the command. Zero means none.
 	Timeout time.Duration
 	Policy  Policy

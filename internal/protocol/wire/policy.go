@@ -2,6 +2,7 @@ package wire
 
 import (
 	"math"
+	"slices"
 
 	"github.com/cordon/cordon/internal/protocol/wire/pb"
 	"github.com/cordon/cordon/sdk"
@@ -25,6 +26,7 @@ func encodePolicy(p sdk.Policy) (*pb.Policy, error) {
 			Mode:          networkModes.encode(p.Network.Mode),
 			AllowHosts:    each(p.Network.AllowHosts, text),
 			AllowPorts:    each(p.Network.AllowPorts, func(port uint16) uint32 { return uint32(port) }),
+			PublishPorts:  each(p.Network.PublishPorts, func(port uint16) uint32 { return uint32(port) }),
 			AllowSockets:  toBytes(p.Network.AllowSockets),
 			ClosedSockets: toBytes(p.Network.ClosedSockets),
 
@@ -40,7 +42,7 @@ func encodePolicy(p sdk.Policy) (*pb.Policy, error) {
 
 func decodePolicy(p *pb.Policy) (sdk.Policy, error) {
 	network := p.GetNetwork()
-	for _, port := range network.GetAllowPorts() {
+	for _, port := range slices.Concat(network.GetAllowPorts(), network.GetPublishPorts()) {
 		if port > math.MaxUint16 {
 			return sdk.Policy{}, sdk.Errorf(sdk.ErrInvalidArgs, "the policy allows port %d, which does not exist", port)
 		}
@@ -59,6 +61,7 @@ func decodePolicy(p *pb.Policy) (sdk.Policy, error) {
 			Mode:          networkModes.decode(network.GetMode()),
 			AllowHosts:    network.GetAllowHosts(),
 			AllowPorts:    each(network.GetAllowPorts(), func(port uint32) uint16 { return uint16(port) }),
+			PublishPorts:  each(network.GetPublishPorts(), func(port uint32) uint16 { return uint16(port) }),
 			AllowSockets:  fromBytes(network.GetAllowSockets()),
 			ClosedSockets: fromBytes(network.GetClosedSockets()),
 

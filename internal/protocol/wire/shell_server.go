@@ -87,6 +87,7 @@ func (s shellServer) run(ctx context.Context, start *pb.RunStart, c *caller) (sd
 		Script: string(start.GetScript()), Argv: fromBytes(start.GetArgv()), Dir: string(start.GetDir()),
 		HostEnv: fromBytes(start.GetHostEnv()), Env: fromBytes(start.GetEnv()), Session: start.GetSession(),
 		Timeout: time.Duration(start.GetTimeoutNanos()), Policy: policy, TrustedPath: string(start.GetTrustedPath()),
+		Injection: decodeInjection(start.GetInjection()),
 	}, streams)
 }
 

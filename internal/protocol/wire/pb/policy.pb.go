@@ -508,8 +508,11 @@ type Network struct {
 	// an abstract name. The first "*" of the last element stands for any text. A socket that the
 	// command itself binds stays open. This too takes "abstract-sockets".
 	ClosedSocketPatterns [][]byte `protobuf:"bytes,7,rep,name=closed_socket_patterns,json=closedSocketPatterns,proto3" json:"closed_socket_patterns,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// TCP ports of the sandbox's loopback that the host's loopback leads to. It is the shell's to
+	// open them, and the host sets this only for one that declares "publish-ports".
+	PublishPorts  []uint32 `protobuf:"varint,8,rep,packed,name=publish_ports,json=publishPorts,proto3" json:"publish_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Network) Reset() {
@@ -587,6 +590,13 @@ func (x *Network) GetClosedAbstractSockets() [][]byte {
 func (x *Network) GetClosedSocketPatterns() [][]byte {
 	if x != nil {
 		return x.ClosedSocketPatterns
+	}
+	return nil
+}
+
+func (x *Network) GetPublishPorts() []uint32 {
+	if x != nil {
+		return x.PublishPorts
 	}
 	return nil
 }
@@ -679,7 +689,7 @@ const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\x06access\x18\x02 \x01(\x0e2\x11.cordon.v1.AccessR\x06access\x12#\n" +
 	"\x04kind\x18\x03 \x01(\x0e2\x0f.cordon.v1.KindR\x04kind\x12\x16\n" +
 	"\x06source\x18\x04 \x01(\tR\x06source\x12\x14\n" +
-	"\x05vital\x18\x05 \x01(\bR\x05vital\"\xb1\x02\n" +
+	"\x05vital\x18\x05 \x01(\bR\x05vital\"\xd6\x02\n" +
 	"\aNetwork\x12*\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x16.cordon.v1.NetworkModeR\x04mode\x12\x1f\n" +
 	"\vallow_hosts\x18\x02 \x03(\tR\n" +
@@ -689,7 +699,8 @@ const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\rallow_sockets\x18\x04 \x03(\fR\fallowSockets\x12%\n" +
 	"\x0eclosed_sockets\x18\x05 \x03(\fR\rclosedSockets\x126\n" +
 	"\x17closed_abstract_sockets\x18\x06 \x03(\fR\x15closedAbstractSockets\x124\n" +
-	"\x16closed_socket_patterns\x18\a \x03(\fR\x14closedSocketPatterns\"V\n" +
+	"\x16closed_socket_patterns\x18\a \x03(\fR\x14closedSocketPatterns\x12#\n" +
+	"\rpublish_ports\x18\b \x03(\rR\fpublishPorts\"V\n" +
 	"\x06Traits\x12\x1a\n" +
 	"\bconfines\x18\x01 \x01(\bR\bconfines\x12\x14\n" +
 	"\x05world\x18\x02 \x01(\tR\x05world\x12\x1a\n" +

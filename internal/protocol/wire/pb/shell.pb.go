@@ -351,7 +351,9 @@ type RunStart struct {
 	// The host relies on this only with a shell that declares "trusted-path".
 	TrustedPath []byte `protobuf:"bytes,11,opt,name=trusted_path,json=trustedPath,proto3" json:"trusted_path,omitempty"`
 	// If set, the same for commands that should share their ports and processes, where the backend allows.
-	Session       string `protobuf:"bytes,12,opt,name=session,proto3" json:"session,omitempty"`
+	Session string `protobuf:"bytes,12,opt,name=session,proto3" json:"session,omitempty"`
+	// Sent only to a shell that declares "credentials". No command and no log may see any of its secrets.
+	Injection     *Injection `protobuf:"bytes,13,opt,name=injection,proto3" json:"injection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -470,6 +472,154 @@ func (x *RunStart) GetSession() string {
 	return ""
 }
 
+func (x *RunStart) GetInjection() *Injection {
+	if x != nil {
+		return x.Injection
+	}
+	return nil
+}
+
+// Injection is what a call's proxy needs to add credentials to requests.
+type Injection struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Credentials []*Credential          `protobuf:"bytes,1,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// A certificate that the command trusts, in DER, and its key, in PKCS #8.
+	Authority     []byte `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
+	AuthorityKey  []byte `protobuf:"bytes,3,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Injection) Reset() {
+	*x = Injection{}
+	mi := &file_cordon_v1_shell_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Injection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Injection) ProtoMessage() {}
+
+func (x *Injection) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_shell_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Injection.ProtoReflect.Descriptor instead.
+func (*Injection) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Injection) GetCredentials() []*Credential {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *Injection) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
+func (x *Injection) GetAuthorityKey() []byte {
+	if x != nil {
+		return x.AuthorityKey
+	}
+	return nil
+}
+
+// Credential is a secret that the proxy puts into request headers, in place of a placeholder.
+type Credential struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Placeholder string                 `protobuf:"bytes,2,opt,name=placeholder,proto3" json:"placeholder,omitempty"`
+	Value       []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Where it may go, written as in allow_hosts. Each has a port.
+	Hosts []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Unless empty, the only headers that it may go into.
+	Headers       []string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Credential) Reset() {
+	*x = Credential{}
+	mi := &file_cordon_v1_shell_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credential) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credential) ProtoMessage() {}
+
+func (x *Credential) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_shell_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credential.ProtoReflect.Descriptor instead.
+func (*Credential) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Credential) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Credential) GetPlaceholder() string {
+	if x != nil {
+		return x.Placeholder
+	}
+	return ""
+}
+
+func (x *Credential) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Credential) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Credential) GetHeaders() []string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
 type RunStop struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -478,7 +628,7 @@ type RunStop struct {
 
 func (x *RunStop) Reset() {
 	*x = RunStop{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[4]
+	mi := &file_cordon_v1_shell_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +640,7 @@ func (x *RunStop) String() string {
 func (*RunStop) ProtoMessage() {}
 
 func (x *RunStop) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[4]
+	mi := &file_cordon_v1_shell_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +653,7 @@ func (x *RunStop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStop.ProtoReflect.Descriptor instead.
 func (*RunStop) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{4}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{6}
 }
 
 type RunResponse struct {
@@ -523,7 +673,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[5]
+	mi := &file_cordon_v1_shell_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +685,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[5]
+	mi := &file_cordon_v1_shell_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +698,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{5}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunResponse) GetEvent() isRunResponse_Event {
@@ -664,7 +814,7 @@ type RunStarted struct {
 
 func (x *RunStarted) Reset() {
 	*x = RunStarted{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[6]
+	mi := &file_cordon_v1_shell_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +826,7 @@ func (x *RunStarted) String() string {
 func (*RunStarted) ProtoMessage() {}
 
 func (x *RunStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[6]
+	mi := &file_cordon_v1_shell_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +839,7 @@ func (x *RunStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStarted.ProtoReflect.Descriptor instead.
 func (*RunStarted) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{6}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunStarted) GetReport() *Report {
@@ -707,7 +857,7 @@ type RunStdinWanted struct {
 
 func (x *RunStdinWanted) Reset() {
 	*x = RunStdinWanted{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[7]
+	mi := &file_cordon_v1_shell_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +869,7 @@ func (x *RunStdinWanted) String() string {
 func (*RunStdinWanted) ProtoMessage() {}
 
 func (x *RunStdinWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[7]
+	mi := &file_cordon_v1_shell_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +882,7 @@ func (x *RunStdinWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStdinWanted.ProtoReflect.Descriptor instead.
 func (*RunStdinWanted) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{7}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{9}
 }
 
 // NetworkDecision is one verdict of the proxy.
@@ -747,7 +897,7 @@ type NetworkDecision struct {
 
 func (x *NetworkDecision) Reset() {
 	*x = NetworkDecision{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[8]
+	mi := &file_cordon_v1_shell_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +909,7 @@ func (x *NetworkDecision) String() string {
 func (*NetworkDecision) ProtoMessage() {}
 
 func (x *NetworkDecision) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[8]
+	mi := &file_cordon_v1_shell_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +922,7 @@ func (x *NetworkDecision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkDecision.ProtoReflect.Descriptor instead.
 func (*NetworkDecision) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{8}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NetworkDecision) GetTarget() []byte {
@@ -816,7 +966,7 @@ type RunFinished struct {
 
 func (x *RunFinished) Reset() {
 	*x = RunFinished{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[9]
+	mi := &file_cordon_v1_shell_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +978,7 @@ func (x *RunFinished) String() string {
 func (*RunFinished) ProtoMessage() {}
 
 func (x *RunFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[9]
+	mi := &file_cordon_v1_shell_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +991,7 @@ func (x *RunFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunFinished.ProtoReflect.Descriptor instead.
 func (*RunFinished) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{9}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunFinished) GetError() *Error {
@@ -914,7 +1064,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[10]
+	mi := &file_cordon_v1_shell_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +1076,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[10]
+	mi := &file_cordon_v1_shell_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +1089,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{10}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Report) GetMode() Mode {
@@ -1011,7 +1161,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[11]
+	mi := &file_cordon_v1_shell_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1173,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[11]
+	mi := &file_cordon_v1_shell_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1186,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{11}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Obstacle) GetOp() string {
@@ -1068,7 +1218,7 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\fH\x00R\x05stdin\x12(\n" +
 	"\x04stop\x18\x03 \x01(\v2\x12.cordon.v1.RunStopH\x00R\x04stop\x12+\n" +
 	"\x06broken\x18\x04 \x01(\x0e2\x11.cordon.v1.OutputH\x00R\x06brokenB\a\n" +
-	"\x05event\"\xe5\x02\n" +
+	"\x05event\"\x99\x03\n" +
 	"\bRunStart\x12\x16\n" +
 	"\x06script\x18\x01 \x01(\fR\x06script\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -1082,7 +1232,19 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"\fstderr_token\x18\n" +
 	" \x01(\x04R\vstderrToken\x12!\n" +
 	"\ftrusted_path\x18\v \x01(\fR\vtrustedPath\x12\x18\n" +
-	"\asession\x18\f \x01(\tR\asession\"\t\n" +
+	"\asession\x18\f \x01(\tR\asession\x122\n" +
+	"\tinjection\x18\r \x01(\v2\x14.cordon.v1.InjectionR\tinjection\"\x87\x01\n" +
+	"\tInjection\x127\n" +
+	"\vcredentials\x18\x01 \x03(\v2\x15.cordon.v1.CredentialR\vcredentials\x12\x1c\n" +
+	"\tauthority\x18\x02 \x01(\fR\tauthority\x12#\n" +
+	"\rauthority_key\x18\x03 \x01(\fR\fauthorityKey\"\x88\x01\n" +
+	"\n" +
+	"Credential\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vplaceholder\x18\x02 \x01(\tR\vplaceholder\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\x12\x14\n" +
+	"\x05hosts\x18\x04 \x03(\tR\x05hosts\x12\x18\n" +
+	"\aheaders\x18\x05 \x03(\tR\aheaders\"\t\n" +
 	"\aRunStop\"\xab\x02\n" +
 	"\vRunResponse\x121\n" +
 	"\astarted\x18\x01 \x01(\v2\x15.cordon.v1.RunStartedH\x00R\astarted\x12\x18\n" +
@@ -1149,7 +1311,7 @@ func file_cordon_v1_shell_proto_rawDescGZIP() []byte {
 }
 
 var file_cordon_v1_shell_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cordon_v1_shell_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_cordon_v1_shell_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_cordon_v1_shell_proto_goTypes = []any{
 	(Output)(0),                        // 0: cordon.v1.Output
 	(Evidence)(0),                      // 1: cordon.v1.Evidence
@@ -1157,47 +1319,51 @@ var file_cordon_v1_shell_proto_goTypes = []any{
 	(*ShellServiceTraitsResponse)(nil), // 3: cordon.v1.ShellServiceTraitsResponse
 	(*RunRequest)(nil),                 // 4: cordon.v1.RunRequest
 	(*RunStart)(nil),                   // 5: cordon.v1.RunStart
-	(*RunStop)(nil),                    // 6: cordon.v1.RunStop
-	(*RunResponse)(nil),                // 7: cordon.v1.RunResponse
-	(*RunStarted)(nil),                 // 8: cordon.v1.RunStarted
-	(*RunStdinWanted)(nil),             // 9: cordon.v1.RunStdinWanted
-	(*NetworkDecision)(nil),            // 10: cordon.v1.NetworkDecision
-	(*RunFinished)(nil),                // 11: cordon.v1.RunFinished
-	(*Report)(nil),                     // 12: cordon.v1.Report
-	(*Obstacle)(nil),                   // 13: cordon.v1.Obstacle
-	(*Error)(nil),                      // 14: cordon.v1.Error
-	(*Traits)(nil),                     // 15: cordon.v1.Traits
-	(*Policy)(nil),                     // 16: cordon.v1.Policy
-	(Mode)(0),                          // 17: cordon.v1.Mode
-	(*Denial)(nil),                     // 18: cordon.v1.Denial
+	(*Injection)(nil),                  // 6: cordon.v1.Injection
+	(*Credential)(nil),                 // 7: cordon.v1.Credential
+	(*RunStop)(nil),                    // 8: cordon.v1.RunStop
+	(*RunResponse)(nil),                // 9: cordon.v1.RunResponse
+	(*RunStarted)(nil),                 // 10: cordon.v1.RunStarted
+	(*RunStdinWanted)(nil),             // 11: cordon.v1.RunStdinWanted
+	(*NetworkDecision)(nil),            // 12: cordon.v1.NetworkDecision
+	(*RunFinished)(nil),                // 13: cordon.v1.RunFinished
+	(*Report)(nil),                     // 14: cordon.v1.Report
+	(*Obstacle)(nil),                   // 15: cordon.v1.Obstacle
+	(*Error)(nil),                      // 16: cordon.v1.Error
+	(*Traits)(nil),                     // 17: cordon.v1.Traits
+	(*Policy)(nil),                     // 18: cordon.v1.Policy
+	(Mode)(0),                          // 19: cordon.v1.Mode
+	(*Denial)(nil),                     // 20: cordon.v1.Denial
 }
 var file_cordon_v1_shell_proto_depIdxs = []int32{
-	14, // 0: cordon.v1.ShellServiceTraitsResponse.error:type_name -> cordon.v1.Error
-	15, // 1: cordon.v1.ShellServiceTraitsResponse.traits:type_name -> cordon.v1.Traits
+	16, // 0: cordon.v1.ShellServiceTraitsResponse.error:type_name -> cordon.v1.Error
+	17, // 1: cordon.v1.ShellServiceTraitsResponse.traits:type_name -> cordon.v1.Traits
 	5,  // 2: cordon.v1.RunRequest.start:type_name -> cordon.v1.RunStart
-	6,  // 3: cordon.v1.RunRequest.stop:type_name -> cordon.v1.RunStop
+	8,  // 3: cordon.v1.RunRequest.stop:type_name -> cordon.v1.RunStop
 	0,  // 4: cordon.v1.RunRequest.broken:type_name -> cordon.v1.Output
-	16, // 5: cordon.v1.RunStart.policy:type_name -> cordon.v1.Policy
-	8,  // 6: cordon.v1.RunResponse.started:type_name -> cordon.v1.RunStarted
-	9,  // 7: cordon.v1.RunResponse.stdin_wanted:type_name -> cordon.v1.RunStdinWanted
-	10, // 8: cordon.v1.RunResponse.network:type_name -> cordon.v1.NetworkDecision
-	11, // 9: cordon.v1.RunResponse.finished:type_name -> cordon.v1.RunFinished
-	12, // 10: cordon.v1.RunStarted.report:type_name -> cordon.v1.Report
-	14, // 11: cordon.v1.RunFinished.error:type_name -> cordon.v1.Error
-	12, // 12: cordon.v1.RunFinished.report:type_name -> cordon.v1.Report
-	17, // 13: cordon.v1.Report.mode:type_name -> cordon.v1.Mode
-	1,  // 14: cordon.v1.Report.evidence:type_name -> cordon.v1.Evidence
-	18, // 15: cordon.v1.Report.denials:type_name -> cordon.v1.Denial
-	13, // 16: cordon.v1.Report.obstacles:type_name -> cordon.v1.Obstacle
-	2,  // 17: cordon.v1.ShellService.Traits:input_type -> cordon.v1.ShellServiceTraitsRequest
-	4,  // 18: cordon.v1.ShellService.Run:input_type -> cordon.v1.RunRequest
-	3,  // 19: cordon.v1.ShellService.Traits:output_type -> cordon.v1.ShellServiceTraitsResponse
-	7,  // 20: cordon.v1.ShellService.Run:output_type -> cordon.v1.RunResponse
-	19, // [19:21] is the sub-list for method output_type
-	17, // [17:19] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	18, // 5: cordon.v1.RunStart.policy:type_name -> cordon.v1.Policy
+	6,  // 6: cordon.v1.RunStart.injection:type_name -> cordon.v1.Injection
+	7,  // 7: cordon.v1.Injection.credentials:type_name -> cordon.v1.Credential
+	10, // 8: cordon.v1.RunResponse.started:type_name -> cordon.v1.RunStarted
+	11, // 9: cordon.v1.RunResponse.stdin_wanted:type_name -> cordon.v1.RunStdinWanted
+	12, // 10: cordon.v1.RunResponse.network:type_name -> cordon.v1.NetworkDecision
+	13, // 11: cordon.v1.RunResponse.finished:type_name -> cordon.v1.RunFinished
+	14, // 12: cordon.v1.RunStarted.report:type_name -> cordon.v1.Report
+	16, // 13: cordon.v1.RunFinished.error:type_name -> cordon.v1.Error
+	14, // 14: cordon.v1.RunFinished.report:type_name -> cordon.v1.Report
+	19, // 15: cordon.v1.Report.mode:type_name -> cordon.v1.Mode
+	1,  // 16: cordon.v1.Report.evidence:type_name -> cordon.v1.Evidence
+	20, // 17: cordon.v1.Report.denials:type_name -> cordon.v1.Denial
+	15, // 18: cordon.v1.Report.obstacles:type_name -> cordon.v1.Obstacle
+	2,  // 19: cordon.v1.ShellService.Traits:input_type -> cordon.v1.ShellServiceTraitsRequest
+	4,  // 20: cordon.v1.ShellService.Run:input_type -> cordon.v1.RunRequest
+	3,  // 21: cordon.v1.ShellService.Traits:output_type -> cordon.v1.ShellServiceTraitsResponse
+	9,  // 22: cordon.v1.ShellService.Run:output_type -> cordon.v1.RunResponse
+	21, // [21:23] is the sub-list for method output_type
+	19, // [19:21] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_cordon_v1_shell_proto_init() }
@@ -1213,7 +1379,7 @@ func file_cordon_v1_shell_proto_init() {
 		(*RunRequest_Stop)(nil),
 		(*RunRequest_Broken)(nil),
 	}
-	file_cordon_v1_shell_proto_msgTypes[5].OneofWrappers = []any{
+	file_cordon_v1_shell_proto_msgTypes[7].OneofWrappers = []any{
 		(*RunResponse_Started)(nil),
 		(*RunResponse_Stdout)(nil),
 		(*RunResponse_Stderr)(nil),
@@ -1227,7 +1393,7 @@ func file_cordon_v1_shell_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cordon_v1_shell_proto_rawDesc), len(file_cordon_v1_shell_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
