@@ -260,6 +260,9 @@ func (c *call) ask(ctx context.Context, req sdk.ApprovalRequest) (sdk.Decision, 
 	if _, err := c.log.Append(c.asked(req)); err != nil {
 		return sdk.Decision{}, err
 	}
+	if c.asking != nil {
+		defer c.asking(req)()
+	}
 	sent := req
 	if len(req.Grants) > 0 && !c.rt.readsGrants(ctx) {
 		sent = escalation.WithoutGrants(req)

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 
+	"github.com/cordon/cordon/host/internal/cwd"
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/host/internal/tools"
@@ -32,6 +32,12 @@ type call struct {
 	streamed bool
 	// background is true if the call would start a job.
 	background bool
+	// limit and asking are those of the [ToolCall].
+	limit  TextLimit
+	asking func(sdk.ApprovalRequest) (decided func())
+	// startsIn is the kept folder, if the command starts there, and trail reports the folder that it ends in.
+	startsIn string
+	trail    *cwd.Trail
 	// environ is [Command.Environ].
 	environ []string
 	// harmless is true if the call only stops or reads, and so goes on when the log's disk is full.
@@ -77,7 +83,7 @@ func (s *Session) logged(ctx context.Context, event *sessionlog.ToolCall, asker 
 		e.abandon()
 	}
 	result = c.withChanges(result)
-	result.Text = strings.ToValidUTF8(result.Text, "\uFFFD")
+	result.Text = c.fitted(result)
 	if err := c.append(c.finish(result)); err != nil {
 		// The call has happened, and an error now would invite running it again.
 		s.notify(err.Error())

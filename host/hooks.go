@@ -20,7 +20,7 @@ func (c *call) hooked(ctx context.Context, tc ToolCall, args tools.Args, do func
 		return do()
 	}
 	in := hooks.Input{
-		SessionID: c.ID(), TranscriptPath: c.log.Path(), Cwd: c.Root(),
+		SessionID: c.ID(), TranscriptPath: c.log.Path(), Cwd: c.absolute(c.startsIn),
 		PermissionMode: hooks.PermissionMode(c.rt.mode(c.state), c.rt.approvalPolicy(c.state)),
 		ToolName:       tc.Name, ToolInput: args.JSON, ToolUseID: cmp.Or(tc.ID, fmt.Sprintf("call-%d", c.state.Seq)),
 	}

@@ -25,6 +25,7 @@ type Result struct {
 	changes  *Changes
 	fenced   *fenced
 	image    *sdk.Image
+	printed  *printed
 }
 
 // fenced is a file tool's denial.

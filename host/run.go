@@ -141,14 +141,16 @@ func (s *Session) unfenced() sdk.Policy {
 func (c *call) run(ctx context.Context, shell *execution, cmd sdk.Command, streams sdk.Streams, spills *capture.Spills) Result {
 	stdout, stderr := spills.Stream("stdout"), spills.Stream("stderr")
 	c.streamed = streams.Stdout != nil || streams.Stderr != nil
+	filtered, flush := c.withoutTrail(stdout)
 	if streams.Stdout == nil {
-		streams.Stdout = stdout
+		streams.Stdout = filtered
 	}
 	if streams.Stderr == nil {
 		streams.Stderr = stderr
 	}
 	streams.Network = c.logNetwork
 	ended, err := shell.Run(ctx, cmd, streams)
+	flush()
 	stdout.Close()
 	stderr.Close()
 	if err != nil {
@@ -182,5 +184,5 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	if a.hint != "" {
 		text = render.Lines(text, a.hint)
 	}
-	return Result{Text: render.Lines(text, render.Ending(ended, timeout)...), Outcome: o}
+	return Result{Text: render.Lines(text, render.Ending(ended, timeout)...), Outcome: o, printed: &printed{stdout, stderr}}
 }

@@ -22,6 +22,8 @@ type Session struct {
 	log     *sessionlog.Log
 	approve sdk.Asker
 	jobs    jobs.Table
+	// kept is nil without [SessionOptions.KeepCwd].
+	kept *keptFolder
 	// workspaceGrants are shared, through the disk, with every session in this root.
 	workspaceGrants *grants.Store
 	// machine is the [sdk.Command.Session] of this session's commands. An ID would not do: ephemeral sessions may share one.

@@ -33,6 +33,8 @@ type SessionOptions struct {
 	// Approve puts a request to the person at this front end, when the approval
 	// plugin chooses to. It must return when its context ends.
 	Approve sdk.Asker
+	// KeepCwd makes a cd last from one call of the bash tool to the next, until the session closes.
+	KeepCwd bool
 }
 
 // Session creates a session, or resumes a stored one after verifying its whole log.
@@ -59,6 +61,9 @@ func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, e
 	s, err := r.adopt(log, opts.Approve)
 	if err != nil {
 		return nil, err
+	}
+	if opts.KeepCwd {
+		s.kept = &keptFolder{}
 	}
 	if err = s.begin(ctx, root, opts.Mode); err == nil && serves {
 		err = s.recordServer()

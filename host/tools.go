@@ -34,6 +34,9 @@ func (s *Session) Tools(context.Context) ([]Tool, error) {
 	}
 	var list []Tool
 	for _, d := range tools.Available(s.seams()) {
+		if s.kept != nil {
+			d = d.KeepingCwd()
+		}
 		confines := s.rt.providerOf(d).Confines
 		situation := s.rt.situation(state, confines)
 		offer := tools.Offer{Modes: situation.Advertised(), Grants: situation.Advertised() && situation.Grants}
@@ -103,6 +106,11 @@ type ToolCall struct {
 	Approve sdk.Asker
 	// Images says that the caller shows [Result.Image] to the model. Without it, read refuses an image as not text.
 	Images bool
+	// Limit bounds the result's text. Output is cut to its end and a read to its start, and Cordon's own lines stay.
+	Limit TextLimit
+	// Asking, if set, is called when a request goes to the approval plugin, whoever will answer it.
+	// The function that it returns is called once the request is decided.
+	Asking func(sdk.ApprovalRequest) (decided func())
 }
 
 // Call checks, logs and runs one tool call. Whatever goes wrong, the result's
@@ -112,6 +120,7 @@ func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
 		return failure(errNotStarted(sdk.SeamShell))
 	}
 	return s.logged(ctx, tc.event(), tc.Approve, func(ctx context.Context, c *call) Result {
+		c.limit, c.asking = tc.Limit, tc.Asking
 		tool, err := tools.Find(tc.Name, s.seams())
 		if err != nil {
 			return failure(err)
@@ -121,6 +130,9 @@ func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
 			return failure(err)
 		}
 		c.provider = s.rt.providerOf(tool)
+		if tc.Name == tools.Bash && args.Workdir == "" {
+			c.startsIn = s.kept.path()
+		}
 		return c.hooked(ctx, tc, args, func() Result { return c.dispatch(ctx, tc, args) })
 	})
 }
@@ -173,7 +185,7 @@ func nesting(value []byte) (deepest int) {
 func (c *call) dispatch(ctx context.Context, tc ToolCall, args tools.Args) Result {
 	switch tc.Name {
 	case tools.Bash:
-		return c.bash(ctx, args)
+		return c.keepCwd(c.bash(ctx, args))
 	case tools.JobOutput:
 		return c.jobOutput(ctx, args)
 	case tools.JobKill:

@@ -38,7 +38,7 @@ func (c *call) read(ctx context.Context, args tools.Args, images bool) Result {
 		return c.fileFailure(ctx, p, err)
 	}
 	c.observe(window.Path, window.Version)
-	return Result{Text: render.Window(window, offset), image: window.Image}
+	return Result{Text: c.fittedWindow(window, offset), image: window.Image}
 }
 
 // Image returns the image that a read found, if [ToolCall.Images] allowed one. The text then only describes it.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,8 @@ import (
 var plainEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat"}
 
 func (c *call) bash(ctx context.Context, args tools.Args) Result {
-	cmd := Command{Script: args.Command, Dir: args.Workdir, Escalate: args.SandboxPermissions, Justification: args.Justification, AskFor: args.SandboxGrants}
+	cmd := Command{Script: args.Command, Dir: cmp.Or(args.Workdir, c.startsIn)}
+	cmd.Escalate, cmd.Justification, cmd.AskFor = args.SandboxPermissions, args.Justification, args.SandboxGrants
 	if !args.RunInBackground {
 		cmd.Timeout = args.Timeout()
 	} else if err := c.jobs.Room(); err != nil {
@@ -34,7 +36,7 @@ func (c *call) bash(ctx context.Context, args tools.Args) Result {
 	if args.RunInBackground {
 		return c.startJob(ctx, shell, command)
 	}
-	result := c.run(ctx, shell, command, sdk.Streams{}, c.spills)
+	result := c.run(ctx, shell, c.followCwd(command), sdk.Streams{}, c.spills)
 	if result.Err == nil && ctx.Err() != nil {
 		result.Err = errCancelled()
 		result.Text = render.Lines(result.Text, render.Error(result.Err))
@@ -103,7 +105,7 @@ func (c *call) jobResult(ctx context.Context, job *jobs.Job) Result {
 	e := job.Shell.(*execution)
 	c.executions = append(c.executions, e)
 	stdout, stderr := job.Stdout.Take(), job.Stderr.Take()
-	result := Result{Text: render.Output(stdout, stderr)}
+	result := Result{Text: render.Output(stdout, stderr), printed: &printed{stdout, stderr}}
 	switch {
 	case errors.Is(end.Err, sdk.ErrSandboxUnavailable):
 		report := sdk.Report{Mode: e.plan.mode}

@@ -27,5 +27,6 @@ func (g *globals) mcpCommand() *cobra.Command {
 	modeFlag(cmd, &opts.Mode)
 	workspaceFlag(cmd, &opts.Workspace)
 	sessionFlag(cmd, &opts.ID, "resume this session, or create it (default a new one)")
+	cmd.Flags().BoolVar(&opts.KeepCwd, "keep-cwd", false, "make a cd last from one bash call to the next")
 	return cmd
 }

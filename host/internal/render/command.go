@@ -32,17 +32,22 @@ func Output(stdout, stderr capture.Output) string {
 		text = "(no output)"
 	}
 	for _, out := range []capture.Output{stdout, stderr} {
-		switch {
-		case out.SpillPath != "":
-			text = Lines(text, "[output truncated; full output: "+sdk.Visible(out.SpillPath)+"]")
-		case out.Truncated:
-			text = Lines(text, "[output truncated; the full output could not be saved: "+sdk.Visible(fmt.Sprint(out.SpillErr))+"]")
+		if out.Truncated {
+			text = Lines(text, Truncated(out))
 		}
 		if out.SpillCut {
 			text = Lines(text, fmt.Sprintf("[that file holds only the first %d MiB]", capture.SpillSize>>20))
 		}
 	}
 	return text
+}
+
+// Truncated is the line that says where the rest of a truncated output is.
+func Truncated(out capture.Output) string {
+	if out.SpillPath == "" {
+		return "[output truncated; the full output could not be saved: " + sdk.Visible(fmt.Sprint(out.SpillErr)) + "]"
+	}
+	return "[output truncated; full output: " + sdk.Visible(out.SpillPath) + "]"
 }
 
 // Denied is the lines that say what the policy refused. A guess from stderr has no denials to list.

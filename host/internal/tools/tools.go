@@ -72,6 +72,9 @@ var (
 )
 
 const (
+	bashStart = "Run a command with `bash -c`, and return its output. Each call is a fresh shell with no stdin: "
+	bashEnd   = "A non-zero exit is reported as [exit code: N]. Long output is cut to its end, and the result names a file with all of it. " +
+		"For a server or a long task set run_in_background, and follow it with job_output."
 	fileSandboxed = " A sandbox may deny the operation, which the result then says. Attempt it even if it may be denied, and never work around a denial."
 	byGrants      = "sandbox_grants (those that the denial suggests)"
 	byMode        = "sandbox_permissions (the narrowest wider mode that suffices)"
@@ -83,12 +86,10 @@ const (
 // No description names the mode in force: told that it is read-only, a model gives up without trying.
 var definitions = []Definition{
 	{
-		Name: Bash,
-		description: "Run a command with `bash -c`, and return its output. Each call is a fresh shell with no stdin: no folder, variable or process carries over, so pass workdir instead of cd. " +
-			"A non-zero exit is reported as [exit code: N]. Long output is cut to its end, and the result names a file with all of it. " +
-			"For a server or a long task set run_in_background, and follow it with job_output.",
-		sandboxed: " Commands run in a sandbox, and a result with a [sandbox: ...] line means that policy denied something, not that the command is wrong. Attempt the command even if it may be denied. Never work around a denial by another route.",
-		subject:   "command",
+		Name:        Bash,
+		description: bashStart + "no folder, variable or process carries over, so pass workdir instead of cd. " + bashEnd,
+		sandboxed:   " Commands run in a sandbox, and a result with a [sandbox: ...] line means that policy denied something, not that the command is wrong. Attempt the command even if it may be denied. Never work around a denial by another route.",
+		subject:     "command",
 		params: []param{
 			{name: "command", kind: text, required: true, doc: "The command."},
 			{name: "description", kind: text, doc: "What the command does, in a few words."},
@@ -150,6 +151,19 @@ var definitions = []Definition{
 			{name: "dry_run", kind: boolean, doc: "Only say which call would be undone, and what that would do."},
 		},
 	},
+}
+
+// KeepingCwd returns the tool as it is in a session where a cd lasts.
+func (d Definition) KeepingCwd() Definition {
+	if d.Name != Bash {
+		return d
+	}
+	d.description = bashStart + "no variable or process carries over, but a cd does, and the result then shows [cwd: PATH]. " +
+		"The file tools still take a relative path from the workspace root. " + bashEnd
+	d.params = slices.Clone(d.params)
+	workdir := slices.IndexFunc(d.params, func(p param) bool { return p.path })
+	d.params[workdir].doc = "The folder to run this one command in: absolute, or relative to the workspace root. By default, where the last cd led."
+	return d
 }
 
 // Seams says which of the optional seams serve a session.

@@ -1,0 +1,36 @@
+package capture
+
+import (
+	"sync"
+	"unicode/utf8"
+)
+
+// Tails returns a function that gives out cut to its last size bytes, between characters.
+// The first cut of an output that has no spill saves it in one, which has name in its own.
+func (s *Spills) Tails(out Output, name string) func(size int) Output {
+	saved := sync.OnceValue(func() Output {
+		if out.Truncated {
+			return out
+		}
+		stream := s.Stream(name)
+		stream.save([]byte(out.Text))
+		stream.total = int64(len(out.Text))
+		stream.Close()
+		cut := Output{Truncated: true, SpillErr: stream.spillErr}
+		if stream.spill != nil {
+			cut.SpillPath = stream.spill.Name()
+		}
+		return cut
+	})
+	return func(size int) Output {
+		if size >= len(out.Text) {
+			return out
+		}
+		cut := saved()
+		cut.Text = out.Text[len(out.Text)-size:]
+		for i := 1; i < utf8.UTFMax && cut.Text != "" && !utf8.RuneStart(cut.Text[0]); i++ {
+			cut.Text = cut.Text[1:]
+		}
+		return cut
+	}
+}
