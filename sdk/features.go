@@ -23,6 +23,9 @@ const (
 	FeatureCredentials Feature = "credentials"
 	// FeaturePublishPorts is for a shell that honours [Network.PublishPorts]. Without it: a refusal.
 	FeaturePublishPorts Feature = "publish-ports"
+	// FeaturePatterns is for a shell or an fs that honours [Policy.Patterns], or names the gap itself.
+	// Without it: [GapProtectedNames], or a notice for an fs.
+	FeaturePatterns Feature = "patterns"
 	// FeatureKeepFormat is for an fs that honours [WriteRequest.KeepFormat]. Without it: a notice.
 	FeatureKeepFormat Feature = "keep-format"
 	// FeatureImages is for an fs that honours [ReadRequest.Images]. Without it, an image is not text.

@@ -27,6 +27,9 @@ type Policy struct {
 	RequireFull bool
 	// GitFolders have canonical paths.
 	GitFolders []GitFolder
+	// Patterns restrict the matches that appear while the call runs.
+	Patterns []Pattern
+	StandIns []StandIn
 }
 
 // Access is what a [Rule] allows.
@@ -81,6 +84,8 @@ const (
 	SourceWritable  Source = "writable"   // policy.writable
 	SourceProtect   Source = "protect"    // policy.protect
 	SourceHide      Source = "hide"       // policy.hide
+	SourceReadable  Source = "readable"   // policy.readable
+	SourceSecret    Source = "secret"     // policy.hide_secrets
 	SourceState     Source = "state"      // Cordon's state and cache folders
 	SourceConfig    Source = "config"     // Cordon's config folder and deployment file
 	SourceProgram   Source = "program"    // a program that Cordon starts
@@ -155,9 +160,10 @@ func (p Policy) Decide(path string) Rule {
 	return best
 }
 
-// Hides reports whether any rule is [AccessHidden].
+// Hides reports whether any rule or pattern is [AccessHidden].
 func (p Policy) Hides() bool {
-	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Access == AccessHidden })
+	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Access == AccessHidden }) ||
+		slices.ContainsFunc(p.Patterns, func(g Pattern) bool { return g.Access == AccessHidden })
 }
 
 // MissingNames returns the rules for protected names that do not exist, and that a command could
@@ -186,6 +192,11 @@ func (p Policy) Validate() error {
 	}
 	for _, r := range p.Rules {
 		if err := r.validate(p.Mode); err != nil {
+			return err
+		}
+	}
+	for _, pattern := range p.Patterns {
+		if err := pattern.validate(); err != nil {
 			return err
 		}
 	}

@@ -51,6 +51,8 @@ type SnapshotScope struct {
 	Session string
 	// Hidden are canonical paths whose content must reach neither the store nor a diff.
 	Hidden []string
+	// Patterns hide their matches in the same way.
+	Patterns []Pattern
 	// Ignored are Cordon's own folders, which are no part of the workspace even if they lie in it.
 	Ignored []string
 }

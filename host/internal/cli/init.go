@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon/examples"
 	"github.com/cordon/cordon/host/internal/deploy"
 	"github.com/cordon/cordon/sdk"
 )
@@ -29,7 +28,7 @@ $XDG_CONFIG_HOME/cordon/deploy.hcl. A file that exists is left as it is.`,
 					return err
 				}
 			}
-			if err := writeNew(path, examples.Deploy); err != nil {
+			if err := writeNew(path, deploy.Starter()); err != nil {
 				return err
 			}
 			fmt.Printf("Wrote %s. Edit it, then run `cordon check`.\n", sdk.Visible(path))

@@ -37,6 +37,10 @@ func encodePolicy(p sdk.Policy) (*pb.Policy, error) {
 		GitFolders: each(p.GitFolders, func(g sdk.GitFolder) *pb.GitFolder {
 			return &pb.GitFolder{Path: []byte(g.Path), Checkout: []byte(g.Checkout), Shared: g.Shared}
 		}),
+		Patterns: each(p.Patterns, encodePattern),
+		StandIns: each(p.StandIns, func(s sdk.StandIn) *pb.StandIn {
+			return &pb.StandIn{Path: []byte(s.Path), Programs: each(s.Programs, text), Content: []byte(s.Content)}
+		}),
 	}, nil
 }
 
@@ -72,8 +76,26 @@ func decodePolicy(p *pb.Policy) (sdk.Policy, error) {
 		GitFolders: each(p.GetGitFolders(), func(g *pb.GitFolder) sdk.GitFolder {
 			return sdk.GitFolder{Path: string(g.GetPath()), Checkout: string(g.GetCheckout()), Shared: g.GetShared()}
 		}),
+		Patterns: each(p.GetPatterns(), decodePattern),
+		StandIns: each(p.GetStandIns(), func(s *pb.StandIn) sdk.StandIn {
+			return sdk.StandIn{Path: string(s.GetPath()), Programs: s.GetPrograms(), Content: string(s.GetContent())}
+		}),
 	}
 	return policy, policy.Validate()
+}
+
+func encodePattern(p sdk.Pattern) *pb.Pattern {
+	return &pb.Pattern{
+		Dir: []byte(p.Dir), Glob: []byte(p.Glob), Except: toBytes(p.Except), FilesOnly: p.FilesOnly,
+		Access: accesses.encode(p.Access), Source: text(p.Source),
+	}
+}
+
+func decodePattern(p *pb.Pattern) sdk.Pattern {
+	return sdk.Pattern{
+		Dir: string(p.GetDir()), Glob: string(p.GetGlob()), Except: fromBytes(p.GetExcept()), FilesOnly: p.GetFilesOnly(),
+		Access: accesses.decode(p.GetAccess()), Source: sdk.Source(p.GetSource()),
+	}
 }
 
 func encodeTraits(t sdk.Traits) *pb.Traits {

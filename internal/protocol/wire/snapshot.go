@@ -91,6 +91,7 @@ func (s snapshotServer) serve(encoded *pb.SnapshotScope, do func(sdk.Snapshot, s
 	scope := sdk.SnapshotScope{
 		Root: string(encoded.GetRoot()), Store: string(encoded.GetStore()), Session: encoded.GetSession(),
 		Hidden: fromBytes(encoded.GetHidden()), Ignored: fromBytes(encoded.GetIgnored()),
+		Patterns: each(encoded.GetPatterns(), decodePattern),
 	}
 	named := filepath.IsLocal(scope.Session) && filepath.Base(scope.Session) == scope.Session && scope.Session != "."
 	if !filepath.IsAbs(scope.Root) || !filepath.IsAbs(scope.Store) || !named {
@@ -153,6 +154,7 @@ func (s snapshotServer) Undo(ctx context.Context, req *pb.UndoRequest) (*pb.Undo
 func encodeSnapshotScope(s sdk.SnapshotScope) *pb.SnapshotScope {
 	return &pb.SnapshotScope{
 		Root: []byte(s.Root), Store: []byte(s.Store), Session: text(s.Session), Hidden: toBytes(s.Hidden), Ignored: toBytes(s.Ignored),
+		Patterns: each(s.Patterns, encodePattern),
 	}
 }
 

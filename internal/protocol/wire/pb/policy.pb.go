@@ -261,8 +261,11 @@ type Policy struct {
 	Devices [][]byte `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	Network *Network `protobuf:"bytes,5,opt,name=network,proto3" json:"network,omitempty"`
 	// Refuse to run a command with any gap.
-	RequireFull   bool         `protobuf:"varint,6,opt,name=require_full,json=requireFull,proto3" json:"require_full,omitempty"`
-	GitFolders    []*GitFolder `protobuf:"bytes,7,rep,name=git_folders,json=gitFolders,proto3" json:"git_folders,omitempty"`
+	RequireFull bool         `protobuf:"varint,6,opt,name=require_full,json=requireFull,proto3" json:"require_full,omitempty"`
+	GitFolders  []*GitFolder `protobuf:"bytes,7,rep,name=git_folders,json=gitFolders,proto3" json:"git_folders,omitempty"`
+	// The host relies on these only with a shell or an fs that declares "patterns".
+	Patterns      []*Pattern `protobuf:"bytes,8,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	StandIns      []*StandIn `protobuf:"bytes,9,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +349,177 @@ func (x *Policy) GetGitFolders() []*GitFolder {
 	return nil
 }
 
+func (x *Policy) GetPatterns() []*Pattern {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *Policy) GetStandIns() []*StandIn {
+	if x != nil {
+		return x.StandIns
+	}
+	return nil
+}
+
+// Pattern restricts the paths under a folder that match a glob, whenever they come to exist. The matches
+// that existed when the call began are among the rules too. The outermost match on a path counts as a
+// rule for that match, unless the policy has a stricter one for it.
+type Pattern struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A canonical folder, to which glob and except are relative.
+	Dir []byte `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
+	// It has "*", "?", "[a-z]", "{a,b}" and backslashes as a shell does, and "**" for any number of folders.
+	Glob []byte `protobuf:"bytes,2,opt,name=glob,proto3" json:"glob,omitempty"`
+	// Nothing at or under a path that one of these globs matches is a match.
+	Except [][]byte `protobuf:"bytes,3,rep,name=except,proto3" json:"except,omitempty"`
+	// A folder is never a match.
+	FilesOnly bool `protobuf:"varint,4,opt,name=files_only,json=filesOnly,proto3" json:"files_only,omitempty"`
+	// ACCESS_HIDDEN or ACCESS_READ.
+	Access        Access `protobuf:"varint,5,opt,name=access,proto3,enum=cordon.v1.Access" json:"access,omitempty"`
+	Source        string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pattern) Reset() {
+	*x = Pattern{}
+	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pattern) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pattern) ProtoMessage() {}
+
+func (x *Pattern) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pattern.ProtoReflect.Descriptor instead.
+func (*Pattern) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pattern) GetDir() []byte {
+	if x != nil {
+		return x.Dir
+	}
+	return nil
+}
+
+func (x *Pattern) GetGlob() []byte {
+	if x != nil {
+		return x.Glob
+	}
+	return nil
+}
+
+func (x *Pattern) GetExcept() [][]byte {
+	if x != nil {
+		return x.Except
+	}
+	return nil
+}
+
+func (x *Pattern) GetFilesOnly() bool {
+	if x != nil {
+		return x.FilesOnly
+	}
+	return false
+}
+
+func (x *Pattern) GetAccess() Access {
+	if x != nil {
+		return x.Access
+	}
+	return Access_ACCESS_UNSPECIFIED
+}
+
+func (x *Pattern) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+// StandIn is for a hidden file that some programs open at every start, whether or not they need the
+// secret in it. A shell may hand them the content in its place. One that ignores this denies the read.
+type StandIn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A canonical path. If it is a folder, it stands for the files in it, and they get no content.
+	Path []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Shell patterns for the names of executables.
+	Programs []string `protobuf:"bytes,2,rep,name=programs,proto3" json:"programs,omitempty"`
+	// The file without its secrets.
+	Content       []byte `protobuf:"bytes,3,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StandIn) Reset() {
+	*x = StandIn{}
+	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StandIn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StandIn) ProtoMessage() {}
+
+func (x *StandIn) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StandIn.ProtoReflect.Descriptor instead.
+func (*StandIn) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StandIn) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *StandIn) GetPrograms() []string {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
+func (x *StandIn) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
 // GitFolder is the git folder of a repository that a command works in. A shell may change its config for
 // git, after checking that the result makes git run nothing new. One that ignores this denies the change.
 type GitFolder struct {
@@ -361,7 +535,7 @@ type GitFolder struct {
 
 func (x *GitFolder) Reset() {
 	*x = GitFolder{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	mi := &file_cordon_v1_policy_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +547,7 @@ func (x *GitFolder) String() string {
 func (*GitFolder) ProtoMessage() {}
 
 func (x *GitFolder) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	mi := &file_cordon_v1_policy_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +560,7 @@ func (x *GitFolder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GitFolder.ProtoReflect.Descriptor instead.
 func (*GitFolder) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{1}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GitFolder) GetPath() []byte {
@@ -426,7 +600,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	mi := &file_cordon_v1_policy_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +612,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	mi := &file_cordon_v1_policy_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +625,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{2}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Rule) GetPath() []byte {
@@ -517,7 +691,7 @@ type Network struct {
 
 func (x *Network) Reset() {
 	*x = Network{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[3]
+	mi := &file_cordon_v1_policy_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +703,7 @@ func (x *Network) String() string {
 func (*Network) ProtoMessage() {}
 
 func (x *Network) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[3]
+	mi := &file_cordon_v1_policy_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +716,7 @@ func (x *Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Network.ProtoReflect.Descriptor instead.
 func (*Network) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Network) GetMode() NetworkMode {
@@ -617,7 +791,7 @@ type Traits struct {
 
 func (x *Traits) Reset() {
 	*x = Traits{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[4]
+	mi := &file_cordon_v1_policy_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +803,7 @@ func (x *Traits) String() string {
 func (*Traits) ProtoMessage() {}
 
 func (x *Traits) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[4]
+	mi := &file_cordon_v1_policy_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +816,7 @@ func (x *Traits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traits.ProtoReflect.Descriptor instead.
 func (*Traits) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{4}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Traits) GetConfines() bool {
@@ -670,7 +844,7 @@ var File_cordon_v1_policy_proto protoreflect.FileDescriptor
 
 const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x16cordon/v1/policy.proto\x12\tcordon.v1\"\x8a\x02\n" +
+	"\x16cordon/v1/policy.proto\x12\tcordon.v1\"\xeb\x02\n" +
 	"\x06Policy\x12#\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x0f.cordon.v1.ModeR\x04mode\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12%\n" +
@@ -679,7 +853,21 @@ const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\anetwork\x18\x05 \x01(\v2\x12.cordon.v1.NetworkR\anetwork\x12!\n" +
 	"\frequire_full\x18\x06 \x01(\bR\vrequireFull\x125\n" +
 	"\vgit_folders\x18\a \x03(\v2\x14.cordon.v1.GitFolderR\n" +
-	"gitFolders\"S\n" +
+	"gitFolders\x12.\n" +
+	"\bpatterns\x18\b \x03(\v2\x12.cordon.v1.PatternR\bpatterns\x12/\n" +
+	"\tstand_ins\x18\t \x03(\v2\x12.cordon.v1.StandInR\bstandIns\"\xa9\x01\n" +
+	"\aPattern\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x12\n" +
+	"\x04glob\x18\x02 \x01(\fR\x04glob\x12\x16\n" +
+	"\x06except\x18\x03 \x03(\fR\x06except\x12\x1d\n" +
+	"\n" +
+	"files_only\x18\x04 \x01(\bR\tfilesOnly\x12)\n" +
+	"\x06access\x18\x05 \x01(\x0e2\x11.cordon.v1.AccessR\x06access\x12\x16\n" +
+	"\x06source\x18\x06 \x01(\tR\x06source\"S\n" +
+	"\aStandIn\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x1a\n" +
+	"\bprograms\x18\x02 \x03(\tR\bprograms\x12\x18\n" +
+	"\acontent\x18\x03 \x01(\fR\acontent\"S\n" +
 	"\tGitFolder\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x1a\n" +
 	"\bcheckout\x18\x02 \x01(\fR\bcheckout\x12\x16\n" +
@@ -744,31 +932,36 @@ func file_cordon_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_cordon_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_cordon_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_cordon_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_cordon_v1_policy_proto_goTypes = []any{
 	(Mode)(0),         // 0: cordon.v1.Mode
 	(Access)(0),       // 1: cordon.v1.Access
 	(Kind)(0),         // 2: cordon.v1.Kind
 	(NetworkMode)(0),  // 3: cordon.v1.NetworkMode
 	(*Policy)(nil),    // 4: cordon.v1.Policy
-	(*GitFolder)(nil), // 5: cordon.v1.GitFolder
-	(*Rule)(nil),      // 6: cordon.v1.Rule
-	(*Network)(nil),   // 7: cordon.v1.Network
-	(*Traits)(nil),    // 8: cordon.v1.Traits
+	(*Pattern)(nil),   // 5: cordon.v1.Pattern
+	(*StandIn)(nil),   // 6: cordon.v1.StandIn
+	(*GitFolder)(nil), // 7: cordon.v1.GitFolder
+	(*Rule)(nil),      // 8: cordon.v1.Rule
+	(*Network)(nil),   // 9: cordon.v1.Network
+	(*Traits)(nil),    // 10: cordon.v1.Traits
 }
 var file_cordon_v1_policy_proto_depIdxs = []int32{
-	0, // 0: cordon.v1.Policy.mode:type_name -> cordon.v1.Mode
-	6, // 1: cordon.v1.Policy.rules:type_name -> cordon.v1.Rule
-	7, // 2: cordon.v1.Policy.network:type_name -> cordon.v1.Network
-	5, // 3: cordon.v1.Policy.git_folders:type_name -> cordon.v1.GitFolder
-	1, // 4: cordon.v1.Rule.access:type_name -> cordon.v1.Access
-	2, // 5: cordon.v1.Rule.kind:type_name -> cordon.v1.Kind
-	3, // 6: cordon.v1.Network.mode:type_name -> cordon.v1.NetworkMode
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	0,  // 0: cordon.v1.Policy.mode:type_name -> cordon.v1.Mode
+	8,  // 1: cordon.v1.Policy.rules:type_name -> cordon.v1.Rule
+	9,  // 2: cordon.v1.Policy.network:type_name -> cordon.v1.Network
+	7,  // 3: cordon.v1.Policy.git_folders:type_name -> cordon.v1.GitFolder
+	5,  // 4: cordon.v1.Policy.patterns:type_name -> cordon.v1.Pattern
+	6,  // 5: cordon.v1.Policy.stand_ins:type_name -> cordon.v1.StandIn
+	1,  // 6: cordon.v1.Pattern.access:type_name -> cordon.v1.Access
+	1,  // 7: cordon.v1.Rule.access:type_name -> cordon.v1.Access
+	2,  // 8: cordon.v1.Rule.kind:type_name -> cordon.v1.Kind
+	3,  // 9: cordon.v1.Network.mode:type_name -> cordon.v1.NetworkMode
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_cordon_v1_policy_proto_init() }
@@ -782,7 +975,7 @@ func file_cordon_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cordon_v1_policy_proto_rawDesc), len(file_cordon_v1_policy_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

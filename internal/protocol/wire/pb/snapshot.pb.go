@@ -34,7 +34,9 @@ type SnapshotScope struct {
 	// Canonical paths whose content must reach neither the store nor a diff.
 	Hidden [][]byte `protobuf:"bytes,4,rep,name=hidden,proto3" json:"hidden,omitempty"`
 	// Cordon's own folders, which are no part of the workspace even if they lie in it.
-	Ignored       [][]byte `protobuf:"bytes,5,rep,name=ignored,proto3" json:"ignored,omitempty"`
+	Ignored [][]byte `protobuf:"bytes,5,rep,name=ignored,proto3" json:"ignored,omitempty"`
+	// Their matches are hidden too.
+	Patterns      []*Pattern `protobuf:"bytes,6,rep,name=patterns,proto3" json:"patterns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +102,13 @@ func (x *SnapshotScope) GetHidden() [][]byte {
 func (x *SnapshotScope) GetIgnored() [][]byte {
 	if x != nil {
 		return x.Ignored
+	}
+	return nil
+}
+
+func (x *SnapshotScope) GetPatterns() []*Pattern {
+	if x != nil {
+		return x.Patterns
 	}
 	return nil
 }
@@ -994,13 +1003,14 @@ var File_cordon_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_cordon_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x18cordon/v1/snapshot.proto\x12\tcordon.v1\x1a\x15cordon/v1/error.proto\x1a\x16cordon/v1/policy.proto\"\x85\x01\n" +
+	"\x18cordon/v1/snapshot.proto\x12\tcordon.v1\x1a\x15cordon/v1/error.proto\x1a\x16cordon/v1/policy.proto\"\xb5\x01\n" +
 	"\rSnapshotScope\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\fR\x05store\x12\x18\n" +
 	"\asession\x18\x03 \x01(\tR\asession\x12\x16\n" +
 	"\x06hidden\x18\x04 \x03(\fR\x06hidden\x12\x18\n" +
-	"\aignored\x18\x05 \x03(\fR\aignored\"\xb1\x03\n" +
+	"\aignored\x18\x05 \x03(\fR\aignored\x12.\n" +
+	"\bpatterns\x18\x06 \x03(\v2\x12.cordon.v1.PatternR\bpatterns\"\xb1\x03\n" +
 	"\x06Record\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x03R\x04call\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\fR\x05label\x12\x12\n" +
@@ -1105,42 +1115,44 @@ var file_cordon_v1_snapshot_proto_goTypes = []any{
 	(*RecordsResponse)(nil), // 11: cordon.v1.RecordsResponse
 	(*UndoRequest)(nil),     // 12: cordon.v1.UndoRequest
 	(*UndoResponse)(nil),    // 13: cordon.v1.UndoResponse
-	(*Error)(nil),           // 14: cordon.v1.Error
-	(*Policy)(nil),          // 15: cordon.v1.Policy
+	(*Pattern)(nil),         // 14: cordon.v1.Pattern
+	(*Error)(nil),           // 15: cordon.v1.Error
+	(*Policy)(nil),          // 16: cordon.v1.Policy
 }
 var file_cordon_v1_snapshot_proto_depIdxs = []int32{
-	2,  // 0: cordon.v1.Record.changes:type_name -> cordon.v1.Change
-	3,  // 1: cordon.v1.Record.irreversible:type_name -> cordon.v1.Omission
-	0,  // 2: cordon.v1.PrepareRequest.scope:type_name -> cordon.v1.SnapshotScope
-	14, // 3: cordon.v1.PrepareResponse.error:type_name -> cordon.v1.Error
-	0,  // 4: cordon.v1.BeginRequest.scope:type_name -> cordon.v1.SnapshotScope
-	14, // 5: cordon.v1.BeginResponse.error:type_name -> cordon.v1.Error
-	0,  // 6: cordon.v1.EndRequest.scope:type_name -> cordon.v1.SnapshotScope
-	14, // 7: cordon.v1.EndResponse.error:type_name -> cordon.v1.Error
-	1,  // 8: cordon.v1.EndResponse.record:type_name -> cordon.v1.Record
-	0,  // 9: cordon.v1.RecordsRequest.scope:type_name -> cordon.v1.SnapshotScope
-	14, // 10: cordon.v1.RecordsResponse.error:type_name -> cordon.v1.Error
-	1,  // 11: cordon.v1.RecordsResponse.records:type_name -> cordon.v1.Record
-	0,  // 12: cordon.v1.UndoRequest.scope:type_name -> cordon.v1.SnapshotScope
-	15, // 13: cordon.v1.UndoRequest.policy:type_name -> cordon.v1.Policy
-	14, // 14: cordon.v1.UndoResponse.error:type_name -> cordon.v1.Error
-	2,  // 15: cordon.v1.UndoResponse.changes:type_name -> cordon.v1.Change
-	3,  // 16: cordon.v1.UndoResponse.left:type_name -> cordon.v1.Omission
-	4,  // 17: cordon.v1.SnapshotService.Prepare:input_type -> cordon.v1.PrepareRequest
-	6,  // 18: cordon.v1.SnapshotService.Begin:input_type -> cordon.v1.BeginRequest
-	8,  // 19: cordon.v1.SnapshotService.End:input_type -> cordon.v1.EndRequest
-	10, // 20: cordon.v1.SnapshotService.Records:input_type -> cordon.v1.RecordsRequest
-	12, // 21: cordon.v1.SnapshotService.Undo:input_type -> cordon.v1.UndoRequest
-	5,  // 22: cordon.v1.SnapshotService.Prepare:output_type -> cordon.v1.PrepareResponse
-	7,  // 23: cordon.v1.SnapshotService.Begin:output_type -> cordon.v1.BeginResponse
-	9,  // 24: cordon.v1.SnapshotService.End:output_type -> cordon.v1.EndResponse
-	11, // 25: cordon.v1.SnapshotService.Records:output_type -> cordon.v1.RecordsResponse
-	13, // 26: cordon.v1.SnapshotService.Undo:output_type -> cordon.v1.UndoResponse
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	14, // 0: cordon.v1.SnapshotScope.patterns:type_name -> cordon.v1.Pattern
+	2,  // 1: cordon.v1.Record.changes:type_name -> cordon.v1.Change
+	3,  // 2: cordon.v1.Record.irreversible:type_name -> cordon.v1.Omission
+	0,  // 3: cordon.v1.PrepareRequest.scope:type_name -> cordon.v1.SnapshotScope
+	15, // 4: cordon.v1.PrepareResponse.error:type_name -> cordon.v1.Error
+	0,  // 5: cordon.v1.BeginRequest.scope:type_name -> cordon.v1.SnapshotScope
+	15, // 6: cordon.v1.BeginResponse.error:type_name -> cordon.v1.Error
+	0,  // 7: cordon.v1.EndRequest.scope:type_name -> cordon.v1.SnapshotScope
+	15, // 8: cordon.v1.EndResponse.error:type_name -> cordon.v1.Error
+	1,  // 9: cordon.v1.EndResponse.record:type_name -> cordon.v1.Record
+	0,  // 10: cordon.v1.RecordsRequest.scope:type_name -> cordon.v1.SnapshotScope
+	15, // 11: cordon.v1.RecordsResponse.error:type_name -> cordon.v1.Error
+	1,  // 12: cordon.v1.RecordsResponse.records:type_name -> cordon.v1.Record
+	0,  // 13: cordon.v1.UndoRequest.scope:type_name -> cordon.v1.SnapshotScope
+	16, // 14: cordon.v1.UndoRequest.policy:type_name -> cordon.v1.Policy
+	15, // 15: cordon.v1.UndoResponse.error:type_name -> cordon.v1.Error
+	2,  // 16: cordon.v1.UndoResponse.changes:type_name -> cordon.v1.Change
+	3,  // 17: cordon.v1.UndoResponse.left:type_name -> cordon.v1.Omission
+	4,  // 18: cordon.v1.SnapshotService.Prepare:input_type -> cordon.v1.PrepareRequest
+	6,  // 19: cordon.v1.SnapshotService.Begin:input_type -> cordon.v1.BeginRequest
+	8,  // 20: cordon.v1.SnapshotService.End:input_type -> cordon.v1.EndRequest
+	10, // 21: cordon.v1.SnapshotService.Records:input_type -> cordon.v1.RecordsRequest
+	12, // 22: cordon.v1.SnapshotService.Undo:input_type -> cordon.v1.UndoRequest
+	5,  // 23: cordon.v1.SnapshotService.Prepare:output_type -> cordon.v1.PrepareResponse
+	7,  // 24: cordon.v1.SnapshotService.Begin:output_type -> cordon.v1.BeginResponse
+	9,  // 25: cordon.v1.SnapshotService.End:output_type -> cordon.v1.EndResponse
+	11, // 26: cordon.v1.SnapshotService.Records:output_type -> cordon.v1.RecordsResponse
+	13, // 27: cordon.v1.SnapshotService.Undo:output_type -> cordon.v1.UndoResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_cordon_v1_snapshot_proto_init() }
