@@ -108,6 +108,9 @@ const (
 	// FeatureOpenFiles says that the kernel refuses to change the mode, owner or times of any file or device that the policy
 	// does not make writable, through a descriptor that the command opened. The witness then need not see those calls.
 	FeatureOpenFiles Feature = "open-files"
+	// FeatureVariables says that, in Argv and in Joined, the command's argv may be preceded by any number of "--set", "NAME=value".
+	// The runner sets those for the command alone, once it is fully confined. The spawner then needs no env program to do so.
+	FeatureVariables Feature = "variables"
 )
 
 // Gap is the stable name of something that the policy forbids and the kernel does not.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/safepath"
 )
@@ -43,17 +44,23 @@ func configHome(env []string) string {
 	return dir
 }
 
-// withholdEnv keeps from the runner, which starts unconfined, every variable through
-// which it could load code that a command wrote. They are set again inside the sandbox.
-func withholdEnv(argv, env []string, cmd sdk.Command) (inner, runnerEnv []string) {
-	runnerEnv, withheld := safepath.Env(env, runnerPath(getenv(env, "PATH"), cmd))
-	if len(withheld) == 0 {
-		return argv, env
+// throughEnv returns what sets the variables inside the sandbox, and then runs argv.
+func throughEnv(variables, argv []string) []string {
+	if len(variables) == 0 {
+		return argv
 	}
 	if strings.Contains(argv[0], "=") {
 		argv = throughShell(argv)
 	}
-	return slices.Concat([]string{"/usr/bin/env"}, withheld, argv), runnerEnv
+	return slices.Concat([]string{"/usr/bin/env"}, variables, argv)
+}
+
+// throughRunner does the same with no program in between, for a runner that has [sdk.FeatureVariables].
+func throughRunner(variables, argv []string) (words []string) {
+	for _, variable := range variables {
+		words = append(words, launch.SetFlag, variable)
+	}
+	return append(words, argv...)
 }
 
 // runnerPath is the host's answer if it gave one. Only the host knows what earlier commands could write.

@@ -44,7 +44,7 @@ func (l *run) declares(f sdk.Feature) bool { return slices.Contains(l.confinemen
 
 func (l *run) runnerArgv() []string {
 	if l.joined() {
-		return slices.Concat(l.confinement.Joined, l.argv)
+		return slices.Concat(l.confinement.Joined, l.tail)
 	}
 	return l.confinement.Argv
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/executor/process"
 	"github.com/cordon/cordon/internal/executor/witness"
 	"github.com/cordon/cordon/sdk"
+	"github.com/cordon/cordon/sdk/safepath"
 )
 
 // run is one command on its way.
@@ -19,6 +20,8 @@ type run struct {
 	cmd sdk.Command
 	// argv is what runs inside the runner, and env is the runner's environment.
 	argv, env []string
+	// tail is what the runner's arguments end with: argv, after any variables that the runner is to set.
+	tail []string
 	// confinement is zero for a call that is not confined.
 	confinement sdk.Confinement
 	terminal    bool
@@ -76,14 +79,23 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 		return sdk.NewError(sdk.ErrSandboxUnavailable, "there is no sandbox to enforce %s mode", l.cmd.Policy.Mode).
 			WithFix("add a sandbox plugin to the deployment")
 	}
-	l.argv, l.env = withholdEnv(l.argv, l.env, l.cmd)
+	// The runner starts unconfined, so it gets no variable through which it could load code that a command wrote.
+	safe, withheld := safepath.Env(l.env, runnerPath(getenv(l.env, "PATH"), l.cmd))
+	l.env, l.tail = safe, throughEnv(withheld, l.argv)
 	var err error
-	if l.confinement, err = e.answers.confine(ctx, e.sandbox, l.argv, l.cmd.Policy); err != nil {
+	if l.confinement, err = e.answers.confine(ctx, e.sandbox, l.tail, l.cmd.Policy); err != nil {
 		return err
 	}
-	if len(l.confinement.Argv) < len(l.argv) {
+	own := len(l.confinement.Argv) - len(l.tail)
+	if own < 0 {
 		return sdk.NewError(sdk.ErrSandboxUnavailable, "the sandbox plugin's answer does not end with the command").
 			WithFix("check it with `cordon plugin test sandbox`")
+	}
+	if l.declares(sdk.FeatureVariables) && slices.Equal(l.confinement.Argv[own:], l.tail) {
+		l.tail = throughRunner(withheld, l.argv)
+		l.confinement.Argv = slices.Concat(l.confinement.Argv[:own], l.tail)
+	} else {
+		l.argv = l.tail
 	}
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
 }
@@ -116,7 +128,7 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 			return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, "cannot prepare the %s backend, so the command did not run: %v", l.confinement.Backend, err)
 		}
 		defer closeExtra()
-		spec.Argv, spec.Wrapped, spec.Contain = l.runnerArgv(), len(l.argv), true
+		spec.Argv, spec.Wrapped, spec.Contain = l.runnerArgv(), len(l.tail), true
 		spec.Files, spec.Env = append(spec.Files, extra...), mergeEnv(l.env, l.network.env)
 
 		subject := witness.Subject{

@@ -3,7 +3,9 @@ package launch
 import (
 	"errors"
 	"os/exec"
+	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,7 +30,12 @@ func DropPrivilege() error {
 }
 
 // Become replaces this process with a program, and returns only if it cannot. It calls found, if that is set, just before.
+// The program may be preceded by [SetFlag].
 func Become(argv, env []string, found func()) error {
+	for ; len(argv) > 2 && argv[0] == SetFlag; argv = argv[2:] {
+		name, _, _ := strings.Cut(argv[1], "=")
+		env = append(slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }), argv[1])
+	}
 	program, err := exec.LookPath(argv[0])
 	if err == nil {
 		if found != nil {

@@ -7,6 +7,10 @@ package launch
 // StandbyFlag makes a launcher wait for an order on [OrderFD].
 const StandbyFlag = "--standby"
 
+// SetFlag, with NAME=value after it, may come any number of times before the program that a launcher becomes. It sets a
+// variable for that program alone. Where one launcher becomes another, only the last sees it in that place.
+const SetFlag = "--set"
+
 // OrderFD is a Unix stream socket, which the sender closes after one order.
 const OrderFD = 3
 

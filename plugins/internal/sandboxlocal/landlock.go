@@ -61,7 +61,7 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 	c := sdk.Confinement{
 		Backend:          nameLandlock,
 		Argv:             []string{l.landlockRun(), "--exact", "--stdio"},
-		Enforces:         []sdk.Feature{sdk.FeatureHide, sdk.FeatureDevices, sdk.FeatureNetworkNone, sdk.FeatureSpecialFiles, sdk.FeatureStandby},
+		Enforces:         []sdk.Feature{sdk.FeatureHide, sdk.FeatureDevices, sdk.FeatureNetworkNone, sdk.FeatureSpecialFiles, sdk.FeatureStandby, sdk.FeatureVariables},
 		Gaps:             landlockGaps(l.abi),
 		DenialSignatures: []string{"permission denied"},
 		FailureRules: []sdk.FailureRule{{

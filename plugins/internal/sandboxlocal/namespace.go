@@ -28,7 +28,7 @@ func (n nsRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement, error
 	c := sdk.Confinement{
 		Backend:          nameNamespace,
 		Argv:             []string{n.nsRun()},
-		Enforces:         append(slices.Clone(mountFeatures), sdk.FeatureWaits, sdk.FeatureOpenFiles),
+		Enforces:         append(slices.Clone(mountFeatures), sdk.FeatureWaits, sdk.FeatureOpenFiles, sdk.FeatureVariables),
 		DenialSignatures: []string{"read-only file system"},
 		FailureRules:     []sdk.FailureRule{{Signatures: []string{"ns-run: "}}},
 	}
