@@ -100,6 +100,7 @@ func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, er
 	do, after := e.recorded(do)
 	defer after()
 	defer e.useGrants()()
+	defer func() { outcome = failedAtLimit(outcome) }()
 	if !e.plan.audited {
 		e.rememberOwned()
 		outcome, err = do()
@@ -162,6 +163,7 @@ func (e *execution) findings() []audit.Finding {
 
 // complete returns a report with the host's gaps in it.
 func (e *execution) complete(report *sdk.Report) *sdk.Report {
+	report = e.withLimitsGap(report)
 	if report == nil || report.Mode == sdk.DangerFullAccess {
 		return report
 	}

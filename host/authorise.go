@@ -51,7 +51,7 @@ func (c *call) authorise(ctx context.Context, w wish, describe describer) (plan,
 		}
 	}
 	situation := c.situation()
-	own := request{provider: c.provider, state: c.state, mode: situation.Mode, environ: c.environ}
+	own := request{provider: c.provider, state: c.state, mode: situation.Mode, environ: c.environ, limits: c.limits}
 	var err error
 	if own.grants, err = c.given(ctx, own, w.given); err != nil {
 		return plan{}, err

@@ -40,6 +40,8 @@ type call struct {
 	trail    *cwd.Trail
 	// environ is [Command.Environ].
 	environ []string
+	// limits is [Command.Limits].
+	limits sdk.Limits
 	// harmless is true if the call only stops or reads, and so goes on when the log's disk is full.
 	harmless bool
 	// unlogged is why a harmless call has no event in the log. Its seq is then zero.

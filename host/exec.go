@@ -20,6 +20,8 @@ type Program struct {
 	// Grants are as in [Command].
 	Grants                []sdk.Grant
 	Stdin, Stdout, Stderr *os.File
+	// Limits are as in [Command].
+	Limits sdk.Limits
 	// Signals are passed on to the program.
 	Signals <-chan os.Signal
 	// Started is called once the process exists.
@@ -39,11 +41,14 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 	if s.rt.sandbox == nil {
 		return nil, errNotStarted(sdk.SeamSandbox)
 	}
+	if err := s.checkLimits(prog.Limits); err != nil {
+		return nil, err
+	}
 	cmd := Command{Argv: prog.Argv, Dir: prog.Dir, Grants: prog.Grants}
 	result := s.logged(ctx, commandEvent("exec", cmd), nil, func(ctx context.Context, c *call) Result {
 		c.provider, c.streamed, c.final = inProcess, true, true
 		c.about(cmd.text(), c.absolute(cmd.Dir), "")
-		req := request{provider: inProcess, state: c.state, writable: prog.Writable}
+		req := request{provider: inProcess, state: c.state, limits: prog.Limits, writable: prog.Writable}
 		var p plan
 		var err error
 		if req.grants, err = c.given(ctx, req, prog.Grants); err == nil {

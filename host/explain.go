@@ -128,6 +128,8 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 		what = "is Cordon's configuration, and is always protected"
 	case sdk.SourceProgram:
 		what = "is a program that Cordon starts, and is always protected"
+	case sdk.SourceLimits:
+		what = "holds the limits of commands, and is always protected while there are any"
 	case sdk.SourceAgent:
 		what = "is where agents find servers and hooks to start, and is protected by default"
 	case sdk.SourceSocket:

@@ -44,6 +44,8 @@ type request struct {
 	hook bool
 	// environ, unless it is nil, is the command's environment in place of the host's.
 	environ []string
+	// limits lower the deployment's for this call alone.
+	limits sdk.Limits
 }
 
 // plan is what one call runs under.
@@ -96,6 +98,7 @@ func (s *Session) plan(req request) (plan, error) {
 		Grants: p.grants, MakesWritable: req.provider.World == sdk.HostWorld, Unmakeable: req.unmakeable,
 		Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
 		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Untrusted: untrusted, Environ: req.environ,
+		Limits: req.limits,
 	})
 	notes := p.Notes
 	for i, standing := range p.Standings {
@@ -204,9 +207,7 @@ func (r *Runtime) checkPrograms() (string, error) {
 
 // undeclared returns a gap for each feature that the plan relies on and the provider has not declared.
 func (s *Session) undeclared(by provider, p plan) (gaps []sdk.Gap) {
-	if p.Policy.Mode == sdk.DangerFullAccess {
-		return nil
-	}
+	confined := p.Policy.Mode != sdk.DangerFullAccess
 	for _, need := range []struct {
 		relied  bool
 		feature sdk.Feature
@@ -215,8 +216,9 @@ func (s *Session) undeclared(by provider, p plan) (gaps []sdk.Gap) {
 		{!by.files && by.World == sdk.HostWorld && p.trustedPath != plainlyTrustedPath(p.Policy, policy.Lookup(p.HostEnv, "PATH")), sdk.FeatureTrustedPath, sdk.GapRunnerPath},
 		{!by.files && len(p.Policy.Network.ClosedAbstractSockets) > 0, sdk.FeatureAbstractSockets, sdk.GapUnixSockets},
 		{p.IgnoresCase && p.Policy.Mode == sdk.WorkspaceWrite, sdk.FeatureCaseFolding, sdk.GapProtectedNames},
+		{!by.files && !p.Policy.Limits.IsZero(), sdk.FeatureLimits, sdk.GapLimits},
 	} {
-		if need.relied && !by.Features.Has(need.feature) {
+		if need.relied && (confined || need.gap == sdk.GapLimits) && !by.Features.Has(need.feature) {
 			gaps = append(gaps, need.gap)
 			s.notify(fmt.Sprintf("a plugin of this deployment does not declare the feature %q, which leaves the gap %s; upgrade it", need.feature, need.gap))
 		}

@@ -69,6 +69,10 @@ type Outcome struct {
 	Sandbox *sdk.Report
 	// Left is set if processes were still running when the command exited, and were ended with it.
 	Left *sdk.Leftovers
+	// LimitHit names the limit for which the kernel killed the command or refused it a fork. The command has then not succeeded.
+	LimitHit sdk.Limit
+	// Usage is set for a command that ran under limits.
+	Usage *sdk.Usage
 	// Withheld names the variables that were kept from the command as credentials. It is set only if that may have mattered.
 	Withheld []string
 	// RunnerFailed is true for a job whose command never ran, because the sandbox's runner failed.
@@ -154,6 +158,8 @@ type outcomeJSON struct {
 	Sandbox  *sandboxJSON `json:"sandbox"`
 	Left     *leftJSON    `json:"left_running,omitempty"`
 	Withheld []string     `json:"withheld_env,omitempty"`
+	LimitHit sdk.Limit    `json:"limit_hit,omitempty"`
+	Usage    *usageJSON   `json:"usage,omitempty"`
 }
 
 type leftJSON struct {
@@ -212,6 +218,7 @@ func (o Outcome) exitCode() *int {
 func (o Outcome) facts() *outcomeJSON {
 	facts := &outcomeJSON{ExitCode: o.exitCode(), Signal: orNull(o.Signal), TimedOut: o.TimedOut, Stdout: o.Stdout.facts(), Stderr: o.Stderr.facts()}
 	facts.Left, facts.Withheld = (*leftJSON)(o.Left), o.Withheld
+	facts.LimitHit, facts.Usage = o.LimitHit, usageFacts(o.Usage)
 	report := o.Sandbox
 	if report == nil {
 		return facts
@@ -221,6 +228,8 @@ func (o Outcome) facts() *outcomeJSON {
 		sb.Backend, sb.Enforcement, sb.Evidence = report.Backend, report.Enforcement(), report.Evidence
 		sb.Gaps, sb.Denials = append([]sdk.Gap{}, report.Gaps...), denialsJSON(report.Denials)
 		sb.SuggestedGrants = o.SuggestedGrants
+	} else if len(report.Gaps) > 0 {
+		sb.Enforcement, sb.Gaps = report.Enforcement(), report.Gaps
 	}
 	for _, obstacle := range report.Obstacles {
 		sb.Obstacles = append(sb.Obstacles, obstacleJSON(obstacle))

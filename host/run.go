@@ -35,6 +35,8 @@ type Command struct {
 	AskFor []sdk.Grant
 	// Grants are for this one command, on the caller's own authority: nobody is asked. Never fill them from a model's text.
 	Grants []sdk.Grant
+	// Limits lower the deployment's limits for this command. They never raise one.
+	Limits sdk.Limits
 	// Started is called once the process exists. The report is nil under a shell that does not confine.
 	Started func(*sdk.Report)
 	// Environ, unless it is nil, replaces the environment that the process had at [Open], and loses
@@ -55,6 +57,9 @@ func (s *Session) Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	if cmd.Timeout < 0 {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "the timeout %s is negative", cmd.Timeout).
 			WithFix("use zero for none")
+	}
+	if err := s.checkLimits(cmd.Limits); err != nil {
+		return nil, err
 	}
 	result := s.logged(ctx, commandEvent("run", cmd), cmd.Approve, func(ctx context.Context, c *call) Result {
 		shell, command, err := c.prepare(ctx, cmd)
@@ -97,7 +102,7 @@ func commandEvent(tool string, cmd Command) *sessionlog.ToolCall {
 
 // prepare decides a command's mode, asking if it has to.
 func (c *call) prepare(ctx context.Context, cmd Command) (*execution, sdk.Command, error) {
-	c.provider, c.environ = c.rt.commands(), cmd.Environ
+	c.provider, c.environ, c.limits = c.rt.commands(), cmd.Environ, cmd.Limits
 	dir := c.absolute(cmd.Dir)
 	c.about(cmd.text(), dir, "")
 	w := wish{escalation.Pair{Mode: cmd.Escalate, Justification: cmd.Justification}, cmd.AskFor, cmd.Grants}
@@ -164,6 +169,7 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	o := &Outcome{
 		ExitCode: ended.ExitCode, Signal: ended.Signal, TimedOut: ended.TimedOut,
 		Stdout: output(stdout), Stderr: output(stderr), Sandbox: ended.Sandbox, Left: ended.Left,
+		LimitHit: ended.LimitHit, Usage: ended.Usage,
 	}
 	var a advice
 	if report := ended.Sandbox; report != nil && report.Denied {
@@ -174,6 +180,7 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	o.Markers = append(o.Markers, obstacleMarkers(o, e.call.command)...)
 	o.Markers = append(o.Markers, hiddenMarkers(o, e.plan.Policy, e.call.command, c.streamed)...)
 	o.Markers = append(o.Markers, render.Processes(ended)...)
+	o.Markers = append(o.Markers, render.LimitHit(ended.LimitHit, e.plan.Policy.Limits)...)
 	o.Withheld = e.call.withheld(o)
 	o.Markers = append(o.Markers, render.Withheld(o.Withheld)...)
 	text := "(output streamed to the caller)"

@@ -13,7 +13,7 @@ import (
 // a command may use /dev/null, zero, full, random, urandom, tty and its own
 // stdio, and pseudo-terminals if its [Policy.BaseMode] is [WorkspaceWrite].
 //
-// Under [DangerFullAccess] only Mode and Root are set.
+// Under [DangerFullAccess] only Mode, Root and Limits are set, and RequireFull if there are limits.
 type Policy struct {
 	Mode Mode
 	// Root is the canonical workspace root.
@@ -27,6 +27,8 @@ type Policy struct {
 	RequireFull bool
 	// GitFolders have canonical paths.
 	GitFolders []GitFolder
+	// Limits are for a shell to enforce, under every mode. See [FeatureLimits].
+	Limits Limits
 	// Patterns restrict the matches that appear while the call runs.
 	Patterns []Pattern
 	StandIns []StandIn
@@ -93,6 +95,7 @@ const (
 	SourceGit       Source = "git"        // a file that makes git run code
 	SourceSocket    Source = "socket"     // one of [Network.ClosedSockets]
 	SourceGrant     Source = "grant"      // a [Grant]
+	SourceLimits    Source = "limits"     // the kernel's files that hold the [Limits]
 )
 
 // Rule sets the access to a path and everything under it. The most specific rule wins.
@@ -187,8 +190,8 @@ func (p Policy) Validate() error {
 	if !canonical(p.Root) {
 		return Errorf(ErrInvalidArgs, "the policy's root %q is not a clean absolute path", p.Root)
 	}
-	if p.Mode == DangerFullAccess {
-		return nil
+	if err := p.Limits.Validate(); err != nil || p.Mode == DangerFullAccess {
+		return err
 	}
 	for _, r := range p.Rules {
 		if err := r.validate(p.Mode); err != nil {

@@ -89,6 +89,10 @@ type Outcome struct {
 	Sandbox *Report
 	// Left is set if processes were still running when the command's first one exited, and were ended with it.
 	Left *Leftovers
+	// LimitHit is set only on the kernel's word. If the command hit several limits, it is the one that killed it.
+	LimitHit Limit
+	// Usage is nil unless it was measured, as it is under [Policy.Limits].
+	Usage *Usage
 }
 
 // Leftovers are the processes that a command left running.
@@ -118,7 +122,7 @@ const (
 	EvidenceStderr Evidence = "stderr"
 )
 
-// Report is what the sandbox did to one command. Under [DangerFullAccess] only Mode and Unshared are set.
+// Report is what the sandbox did to one command. Under [DangerFullAccess] only Mode, Unshared and [GapLimits] are set.
 type Report struct {
 	Mode     Mode
 	Backend  string

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,7 +17,7 @@ import (
 func (g *globals) execCommand() *cobra.Command {
 	opts := host.SessionOptions{Ephemeral: true}
 	var writable []string
-	var grants []sdk.Grant
+	var program host.Program
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- ARGV...",
 		Short: "Confine a whole program, keeping its terminal",
@@ -25,19 +26,21 @@ this terminal and these standard streams. Exit statuses are those of run.`,
 		Example: "  cordon exec --rw ~/.cache/tool -- bash",
 		Args:    operands("the program, after --..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return g.exec(cmd.Context(), opts, writable, grants, args)
+			return g.exec(cmd.Context(), opts, writable, program, args)
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	modeFlag(cmd, &opts.Mode)
 	workspaceFlag(cmd, &opts.Workspace)
-	grantFlag(cmd, &grants)
+	grantFlag(cmd, &program.Grants)
+	limitFlags(cmd, &program.Limits)
 	cmd.Flags().StringArrayVar(&writable, "rw", nil, "also let the program write under `PATH`; may be repeated")
 	return cmd
 }
 
-func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable []string, grants []sdk.Grant, argv []string) error {
-	program := host.Program{Argv: argv, Grants: grants, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Started: printGaps}
+func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable []string, program host.Program, argv []string) error {
+	program.Argv, program.Started = argv, printGaps
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	for _, path := range writable {
 		if _, err := os.Stat(path); err != nil {
 			return usagef("--rw needs a path that exists: %w", err)
@@ -68,7 +71,7 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable [
 // printGaps speaks before the program does, since exec has no result to carry them.
 func printGaps(report *sdk.Report) {
 	if report != nil && len(report.Gaps) > 0 {
-		notef("partial enforcement under %s; gaps: %s", report.Backend, joinGaps(report.Gaps))
+		notef("partial enforcement under %s; gaps: %s", cmp.Or(report.Backend, string(report.Mode)), joinGaps(report.Gaps))
 	}
 }
 

@@ -22,6 +22,7 @@ type runFlags struct {
 	timeout durationFlag
 	json    bool
 	grants  []sdk.Grant
+	limits  sdk.Limits
 }
 
 func (g *globals) runCommand() *cobra.Command {
@@ -46,6 +47,7 @@ and 125 when Cordon itself refuses or fails.`,
 	workspaceFlag(cmd, &f.session.Workspace)
 	sessionFlag(cmd, &f.session.ID, "log to this session, which is created if it is new; --mode then switches it")
 	grantFlag(cmd, &f.grants)
+	limitFlags(cmd, &f.limits)
 	cmd.Flags().Var(&f.timeout, "timeout", "stop the command after this long, such as 30s")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object, with the end of the output in it")
 	return cmd
@@ -65,7 +67,7 @@ func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
 		offer, seams = &retryOffer{ephemeral: f.session.Ephemeral}, append(seams, sdk.SeamApproval)
 	}
 	return g.withRunner(ctx, seams, f.session, func(session runner) error {
-		command := host.Command{Argv: args, Dir: workdirIn(session.Root()), Timeout: time.Duration(f.timeout), Grants: f.grants}
+		command := host.Command{Argv: args, Dir: workdirIn(session.Root()), Timeout: time.Duration(f.timeout), Grants: f.grants, Limits: f.limits}
 		if len(args) == 1 {
 			command.Script, command.Argv = args[0], nil
 		}

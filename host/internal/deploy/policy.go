@@ -17,17 +17,19 @@ import (
 var policySchema = &hcl.BodySchema{Attributes: attributes(
 	"mode", "workspace_root", "tmp", "scratch", "writable", "protect", "hide", "devices", "caches", "env_allow",
 	"require_full_enforcement", "network", "allow_hosts", "allow_ports", "allow_sockets",
-)}
+), Blocks: []hcl.BlockHeaderSchema{{Type: "limits"}}}
 
 // policy lays a policy block, which may be nil, over cfg. It returns the block's allow_hosts too, if it has any.
 func (d *decoder) policy(block *hcl.Block, cfg policy.Config) (_ policy.Config, allowHosts *hcl.Attribute) {
 	if block == nil {
 		return cfg, nil
 	}
-	attrs := d.content(block.Body, policySchema).Attributes
+	content := d.content(block.Body, policySchema)
+	attrs := content.Attributes
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {
 		d.policyAttribute(fieldOf(attrs[name]), &cfg)
 	}
+	cfg.Limits = d.limits(d.single(content.Blocks, "limits"), cfg.Limits)
 	if len(cfg.AllowHosts) == 0 {
 		return cfg, nil
 	}

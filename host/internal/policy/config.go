@@ -44,6 +44,7 @@ type Config struct {
 	AllowHosts   []string
 	AllowPorts   []uint16
 	AllowSockets []string
+	Limits       sdk.Limits
 }
 
 // Default returns the settings of an empty policy block.
@@ -80,6 +81,8 @@ type Call struct {
 	Unmakeable    []string
 	// Grants add to the rules. [Resolved.Standings] says what became of each.
 	Grants []Grant
+	// Limits can only lower the deployment's.
+	Limits sdk.Limits
 	// Programs are more programs that Cordon starts, relative to the root.
 	Programs []string
 	// Untrusted is wherever any confined command could have written, in any workspace.

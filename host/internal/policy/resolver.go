@@ -58,7 +58,9 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	case call.Escalated:
 		out.HostEnv = caller.escalatedEnv()
 	}
+	out.Policy.Limits = r.cfg.Limits.Tighten(call.Limits)
 	if call.Mode == sdk.DangerFullAccess {
+		out.Policy.RequireFull = r.cfg.RequireFull && !out.Policy.Limits.IsZero()
 		return out, nil
 	}
 
@@ -66,10 +68,12 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	cache := s.grantCache()
 	s.grantGitFolders()
 	s.protectControls()
+	s.protectLimits(out.Policy.Limits)
 	s.protectConfigured()
 	s.protectDefaults()
 	s.applyGrants(aliased)
 	out.Policy.Network = s.network()
+	s.noteOpenServices(&out)
 	own := len(s.claims)
 	s.coverOtherNames(&out)
 	if g := s.aliasedGrant(s.claims[own:]); g != "" {

@@ -45,7 +45,8 @@ func TestEnumsMatchTheProtocol(t *testing.T) {
 func TestPolicyArrivesWholeOrNotAtAll(t *testing.T) {
 	policy := sdk.Policy{
 		Mode: sdk.WorkspaceWrite, Root: "/w\xff", Devices: []string{"/dev/kfd"}, RequireFull: true,
-		Rules: []sdk.Rule{{Path: "/w\xff/s", Access: sdk.AccessHidden, Kind: sdk.KindDir, Source: sdk.SourceState, Vital: true}},
+		Limits: sdk.Limits{Memory: 4 << 30, Processes: 2048, CPUs: 1.5},
+		Rules:  []sdk.Rule{{Path: "/w\xff/s", Access: sdk.AccessHidden, Kind: sdk.KindDir, Source: sdk.SourceState, Vital: true}},
 		Network: sdk.Network{
 			Mode: sdk.NetworkProxy, AllowHosts: []string{"example.com"}, AllowPorts: []uint16{65535},
 			AllowSockets: []string{"/a"}, ClosedSockets: []string{"/b"},
@@ -57,6 +58,7 @@ func TestPolicyArrivesWholeOrNotAtAll(t *testing.T) {
 		"access":  func(p *pb.Policy) { p.Rules[0].Access = 9 },
 		"kind":    func(p *pb.Policy) { p.Rules[0].Kind = 0 },
 		"network": func(p *pb.Policy) { p.Network = nil },
+		"limit":   func(p *pb.Policy) { p.Limits.MemoryBytes = -1 },
 		"port":    func(p *pb.Policy) { p.Network.AllowPorts[0] = 1<<16 + 22 },
 	} {
 		encoded, err := encodePolicy(policy)

@@ -34,6 +34,7 @@ func encodePolicy(p sdk.Policy) (*pb.Policy, error) {
 			ClosedSocketPatterns:  toBytes(p.Network.ClosedSocketPatterns),
 		},
 		RequireFull: p.RequireFull,
+		Limits:      encodeLimits(p.Limits),
 		GitFolders: each(p.GitFolders, func(g sdk.GitFolder) *pb.GitFolder {
 			return &pb.GitFolder{Path: []byte(g.Path), Checkout: []byte(g.Checkout), Shared: g.Shared}
 		}),
@@ -73,6 +74,7 @@ func decodePolicy(p *pb.Policy) (sdk.Policy, error) {
 			ClosedSocketPatterns:  fromBytes(network.GetClosedSocketPatterns()),
 		},
 		RequireFull: p.GetRequireFull(),
+		Limits:      decodeLimits(p.GetLimits()),
 		GitFolders: each(p.GetGitFolders(), func(g *pb.GitFolder) sdk.GitFolder {
 			return sdk.GitFolder{Path: string(g.GetPath()), Checkout: string(g.GetCheckout()), Shared: g.GetShared()}
 		}),

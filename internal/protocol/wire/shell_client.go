@@ -144,6 +144,7 @@ func (r *remoteRun) receive(running context.Context) (sdk.Outcome, error) {
 			}
 			report, err := r.decodeReport(f.GetReport())
 			outcome := sdk.Outcome{ExitCode: int(f.GetExitCode()), Signal: f.GetSignal(), TimedOut: f.GetTimedOut(), Sandbox: report}
+			outcome.LimitHit, outcome.Usage = sdk.Limit(f.GetLimitHit()), decodeUsage(f.GetUsage())
 			if f.GetLeftCount() > 0 {
 				outcome.Left = &sdk.Leftovers{Count: int(f.GetLeftCount()), Commands: fromBytes(f.GetLeftCommands())}
 			}

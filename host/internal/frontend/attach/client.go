@@ -49,7 +49,7 @@ func (c *Client) resume(ctx context.Context, t Target) error {
 func (c *Client) Run(ctx context.Context, cmd host.Command) (*host.Outcome, error) {
 	sent := command{
 		Script: cmd.Script, Argv: cmd.Argv, Dir: cmd.Dir, Environ: cmd.Environ, Timeout: cmd.Timeout,
-		Escalate: cmd.Escalate, Justification: cmd.Justification, AskFor: cmd.AskFor, Grants: cmd.Grants,
+		Escalate: cmd.Escalate, Justification: cmd.Justification, AskFor: cmd.AskFor, Grants: cmd.Grants, Limits: cmd.Limits,
 		Stdin: cmd.Stdin != nil, Stdout: cmd.Stdout != nil, Stderr: cmd.Stderr != nil, Asks: cmd.Approve != nil,
 	}
 	if sent.Environ == nil {

@@ -249,7 +249,7 @@ func (NetworkMode) EnumDescriptor() ([]byte, []int) {
 
 // Policy is everything that one call may do. Whatever no rule covers can be read
 // and not written. Refuse a policy that holds an unspecified or unknown enum value.
-// Under MODE_DANGER_FULL_ACCESS only mode and root are set.
+// Under MODE_DANGER_FULL_ACCESS only mode, root and limits are set, and require_full if there are limits.
 type Policy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Mode  Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=cordon.v1.Mode" json:"mode,omitempty"`
@@ -264,8 +264,10 @@ type Policy struct {
 	RequireFull bool         `protobuf:"varint,6,opt,name=require_full,json=requireFull,proto3" json:"require_full,omitempty"`
 	GitFolders  []*GitFolder `protobuf:"bytes,7,rep,name=git_folders,json=gitFolders,proto3" json:"git_folders,omitempty"`
 	// The host relies on these only with a shell or an fs that declares "patterns".
-	Patterns      []*Pattern `protobuf:"bytes,8,rep,name=patterns,proto3" json:"patterns,omitempty"`
-	StandIns      []*StandIn `protobuf:"bytes,9,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
+	Patterns []*Pattern `protobuf:"bytes,8,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	StandIns []*StandIn `protobuf:"bytes,9,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
+	// Absent if there are none. The host relies on this only with a shell that declares "limits".
+	Limits        *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +365,76 @@ func (x *Policy) GetStandIns() []*StandIn {
 	return nil
 }
 
+func (x *Policy) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// Limits bound what one command and all its descendants may use together. Zero means no limit.
+type Limits struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	MemoryBytes int64                  `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	// Threads count too.
+	Processes int64 `protobuf:"varint,2,opt,name=processes,proto3" json:"processes,omitempty"`
+	// How many cores' worth of time.
+	Cpus          float64 `protobuf:"fixed64,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Limits) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetProcesses() int64 {
+	if x != nil {
+		return x.Processes
+	}
+	return 0
+}
+
+func (x *Limits) GetCpus() float64 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
 // Pattern restricts the paths under a folder that match a glob, whenever they come to exist. The matches
 // that existed when the call began are among the rules too. The outermost match on a path counts as a
 // rule for that match, unless the policy has a stricter one for it.
@@ -385,7 +457,7 @@ type Pattern struct {
 
 func (x *Pattern) Reset() {
 	*x = Pattern{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	mi := &file_cordon_v1_policy_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +469,7 @@ func (x *Pattern) String() string {
 func (*Pattern) ProtoMessage() {}
 
 func (x *Pattern) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	mi := &file_cordon_v1_policy_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +482,7 @@ func (x *Pattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pattern.ProtoReflect.Descriptor instead.
 func (*Pattern) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{1}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Pattern) GetDir() []byte {
@@ -471,7 +543,7 @@ type StandIn struct {
 
 func (x *StandIn) Reset() {
 	*x = StandIn{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	mi := &file_cordon_v1_policy_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +555,7 @@ func (x *StandIn) String() string {
 func (*StandIn) ProtoMessage() {}
 
 func (x *StandIn) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	mi := &file_cordon_v1_policy_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +568,7 @@ func (x *StandIn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StandIn.ProtoReflect.Descriptor instead.
 func (*StandIn) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{2}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StandIn) GetPath() []byte {
@@ -535,7 +607,7 @@ type GitFolder struct {
 
 func (x *GitFolder) Reset() {
 	*x = GitFolder{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[3]
+	mi := &file_cordon_v1_policy_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +619,7 @@ func (x *GitFolder) String() string {
 func (*GitFolder) ProtoMessage() {}
 
 func (x *GitFolder) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[3]
+	mi := &file_cordon_v1_policy_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,7 +632,7 @@ func (x *GitFolder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GitFolder.ProtoReflect.Descriptor instead.
 func (*GitFolder) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GitFolder) GetPath() []byte {
@@ -600,7 +672,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[4]
+	mi := &file_cordon_v1_policy_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +684,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[4]
+	mi := &file_cordon_v1_policy_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +697,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{4}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Rule) GetPath() []byte {
@@ -691,7 +763,7 @@ type Network struct {
 
 func (x *Network) Reset() {
 	*x = Network{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[5]
+	mi := &file_cordon_v1_policy_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +775,7 @@ func (x *Network) String() string {
 func (*Network) ProtoMessage() {}
 
 func (x *Network) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[5]
+	mi := &file_cordon_v1_policy_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +788,7 @@ func (x *Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Network.ProtoReflect.Descriptor instead.
 func (*Network) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{5}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Network) GetMode() NetworkMode {
@@ -791,7 +863,7 @@ type Traits struct {
 
 func (x *Traits) Reset() {
 	*x = Traits{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[6]
+	mi := &file_cordon_v1_policy_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +875,7 @@ func (x *Traits) String() string {
 func (*Traits) ProtoMessage() {}
 
 func (x *Traits) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[6]
+	mi := &file_cordon_v1_policy_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +888,7 @@ func (x *Traits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traits.ProtoReflect.Descriptor instead.
 func (*Traits) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{6}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Traits) GetConfines() bool {
@@ -844,7 +916,7 @@ var File_cordon_v1_policy_proto protoreflect.FileDescriptor
 
 const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x16cordon/v1/policy.proto\x12\tcordon.v1\"\xeb\x02\n" +
+	"\x16cordon/v1/policy.proto\x12\tcordon.v1\"\x96\x03\n" +
 	"\x06Policy\x12#\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x0f.cordon.v1.ModeR\x04mode\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12%\n" +
@@ -855,7 +927,13 @@ const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\vgit_folders\x18\a \x03(\v2\x14.cordon.v1.GitFolderR\n" +
 	"gitFolders\x12.\n" +
 	"\bpatterns\x18\b \x03(\v2\x12.cordon.v1.PatternR\bpatterns\x12/\n" +
-	"\tstand_ins\x18\t \x03(\v2\x12.cordon.v1.StandInR\bstandIns\"\xa9\x01\n" +
+	"\tstand_ins\x18\t \x03(\v2\x12.cordon.v1.StandInR\bstandIns\x12)\n" +
+	"\x06limits\x18\n" +
+	" \x01(\v2\x11.cordon.v1.LimitsR\x06limits\"]\n" +
+	"\x06Limits\x12!\n" +
+	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\x12\x1c\n" +
+	"\tprocesses\x18\x02 \x01(\x03R\tprocesses\x12\x12\n" +
+	"\x04cpus\x18\x03 \x01(\x01R\x04cpus\"\xa9\x01\n" +
 	"\aPattern\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x12\n" +
 	"\x04glob\x18\x02 \x01(\fR\x04glob\x12\x16\n" +
@@ -932,36 +1010,38 @@ func file_cordon_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_cordon_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_cordon_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_cordon_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_cordon_v1_policy_proto_goTypes = []any{
 	(Mode)(0),         // 0: cordon.v1.Mode
 	(Access)(0),       // 1: cordon.v1.Access
 	(Kind)(0),         // 2: cordon.v1.Kind
 	(NetworkMode)(0),  // 3: cordon.v1.NetworkMode
 	(*Policy)(nil),    // 4: cordon.v1.Policy
-	(*Pattern)(nil),   // 5: cordon.v1.Pattern
-	(*StandIn)(nil),   // 6: cordon.v1.StandIn
-	(*GitFolder)(nil), // 7: cordon.v1.GitFolder
-	(*Rule)(nil),      // 8: cordon.v1.Rule
-	(*Network)(nil),   // 9: cordon.v1.Network
-	(*Traits)(nil),    // 10: cordon.v1.Traits
+	(*Limits)(nil),    // 5: cordon.v1.Limits
+	(*Pattern)(nil),   // 6: cordon.v1.Pattern
+	(*StandIn)(nil),   // 7: cordon.v1.StandIn
+	(*GitFolder)(nil), // 8: cordon.v1.GitFolder
+	(*Rule)(nil),      // 9: cordon.v1.Rule
+	(*Network)(nil),   // 10: cordon.v1.Network
+	(*Traits)(nil),    // 11: cordon.v1.Traits
 }
 var file_cordon_v1_policy_proto_depIdxs = []int32{
 	0,  // 0: cordon.v1.Policy.mode:type_name -> cordon.v1.Mode
-	8,  // 1: cordon.v1.Policy.rules:type_name -> cordon.v1.Rule
-	9,  // 2: cordon.v1.Policy.network:type_name -> cordon.v1.Network
-	7,  // 3: cordon.v1.Policy.git_folders:type_name -> cordon.v1.GitFolder
-	5,  // 4: cordon.v1.Policy.patterns:type_name -> cordon.v1.Pattern
-	6,  // 5: cordon.v1.Policy.stand_ins:type_name -> cordon.v1.StandIn
-	1,  // 6: cordon.v1.Pattern.access:type_name -> cordon.v1.Access
-	1,  // 7: cordon.v1.Rule.access:type_name -> cordon.v1.Access
-	2,  // 8: cordon.v1.Rule.kind:type_name -> cordon.v1.Kind
-	3,  // 9: cordon.v1.Network.mode:type_name -> cordon.v1.NetworkMode
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 1: cordon.v1.Policy.rules:type_name -> cordon.v1.Rule
+	10, // 2: cordon.v1.Policy.network:type_name -> cordon.v1.Network
+	8,  // 3: cordon.v1.Policy.git_folders:type_name -> cordon.v1.GitFolder
+	6,  // 4: cordon.v1.Policy.patterns:type_name -> cordon.v1.Pattern
+	7,  // 5: cordon.v1.Policy.stand_ins:type_name -> cordon.v1.StandIn
+	5,  // 6: cordon.v1.Policy.limits:type_name -> cordon.v1.Limits
+	1,  // 7: cordon.v1.Pattern.access:type_name -> cordon.v1.Access
+	1,  // 8: cordon.v1.Rule.access:type_name -> cordon.v1.Access
+	2,  // 9: cordon.v1.Rule.kind:type_name -> cordon.v1.Kind
+	3,  // 10: cordon.v1.Network.mode:type_name -> cordon.v1.NetworkMode
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_cordon_v1_policy_proto_init() }
@@ -975,7 +1055,7 @@ func file_cordon_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cordon_v1_policy_proto_rawDesc), len(file_cordon_v1_policy_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

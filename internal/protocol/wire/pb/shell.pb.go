@@ -958,8 +958,12 @@ type RunFinished struct {
 	// Absent under a shell that does not confine.
 	Report *Report `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
 	// How many processes were still running when the first one exited, and the command lines of a few.
-	LeftCount     uint32   `protobuf:"varint,6,opt,name=left_count,json=leftCount,proto3" json:"left_count,omitempty"`
-	LeftCommands  [][]byte `protobuf:"bytes,7,rep,name=left_commands,json=leftCommands,proto3" json:"left_commands,omitempty"`
+	LeftCount    uint32   `protobuf:"varint,6,opt,name=left_count,json=leftCount,proto3" json:"left_count,omitempty"`
+	LeftCommands [][]byte `protobuf:"bytes,7,rep,name=left_commands,json=leftCommands,proto3" json:"left_commands,omitempty"`
+	// "memory" if the kernel killed the command for its limit, or "processes" if it refused a fork.
+	LimitHit string `protobuf:"bytes,8,opt,name=limit_hit,json=limitHit,proto3" json:"limit_hit,omitempty"`
+	// Absent if it was not measured.
+	Usage         *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1043,6 +1047,83 @@ func (x *RunFinished) GetLeftCommands() [][]byte {
 	return nil
 }
 
+func (x *RunFinished) GetLimitHit() string {
+	if x != nil {
+		return x.LimitHit
+	}
+	return ""
+}
+
+func (x *RunFinished) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// Usage is what a command and all its descendants used.
+type Usage struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	CpuNanos int64                  `protobuf:"varint,1,opt,name=cpu_nanos,json=cpuNanos,proto3" json:"cpu_nanos,omitempty"`
+	// How long the limit on CPUs held the command back.
+	ThrottledNanos int64 `protobuf:"varint,2,opt,name=throttled_nanos,json=throttledNanos,proto3" json:"throttled_nanos,omitempty"`
+	// Zero if it is not known.
+	PeakMemoryBytes int64 `protobuf:"varint,3,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_cordon_v1_shell_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_shell_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Usage) GetCpuNanos() int64 {
+	if x != nil {
+		return x.CpuNanos
+	}
+	return 0
+}
+
+func (x *Usage) GetThrottledNanos() int64 {
+	if x != nil {
+		return x.ThrottledNanos
+	}
+	return 0
+}
+
+func (x *Usage) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
 // Report is what the sandbox did to one command.
 type Report struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1064,7 +1145,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[12]
+	mi := &file_cordon_v1_shell_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1157,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[12]
+	mi := &file_cordon_v1_shell_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1170,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{12}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Report) GetMode() Mode {
@@ -1161,7 +1242,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_cordon_v1_shell_proto_msgTypes[13]
+	mi := &file_cordon_v1_shell_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1254,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_shell_proto_msgTypes[13]
+	mi := &file_cordon_v1_shell_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1267,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{13}
+	return file_cordon_v1_shell_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Obstacle) GetOp() string {
@@ -1261,7 +1342,7 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"\x0fNetworkDecision\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\fR\x06target\x12\x18\n" +
 	"\aallowed\x18\x02 \x01(\bR\aallowed\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xf6\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xbb\x02\n" +
 	"\vRunFinished\x12&\n" +
 	"\x05error\x18\x01 \x01(\v2\x10.cordon.v1.ErrorR\x05error\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -1270,7 +1351,13 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"\x06report\x18\x05 \x01(\v2\x11.cordon.v1.ReportR\x06report\x12\x1d\n" +
 	"\n" +
 	"left_count\x18\x06 \x01(\rR\tleftCount\x12#\n" +
-	"\rleft_commands\x18\a \x03(\fR\fleftCommands\"\xa0\x02\n" +
+	"\rleft_commands\x18\a \x03(\fR\fleftCommands\x12\x1b\n" +
+	"\tlimit_hit\x18\b \x01(\tR\blimitHit\x12&\n" +
+	"\x05usage\x18\t \x01(\v2\x10.cordon.v1.UsageR\x05usage\"y\n" +
+	"\x05Usage\x12\x1b\n" +
+	"\tcpu_nanos\x18\x01 \x01(\x03R\bcpuNanos\x12'\n" +
+	"\x0fthrottled_nanos\x18\x02 \x01(\x03R\x0ethrottledNanos\x12*\n" +
+	"\x11peak_memory_bytes\x18\x03 \x01(\x03R\x0fpeakMemoryBytes\"\xa0\x02\n" +
 	"\x06Report\x12#\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x0f.cordon.v1.ModeR\x04mode\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x12\n" +
@@ -1311,7 +1398,7 @@ func file_cordon_v1_shell_proto_rawDescGZIP() []byte {
 }
 
 var file_cordon_v1_shell_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cordon_v1_shell_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_cordon_v1_shell_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_cordon_v1_shell_proto_goTypes = []any{
 	(Output)(0),                        // 0: cordon.v1.Output
 	(Evidence)(0),                      // 1: cordon.v1.Evidence
@@ -1327,43 +1414,45 @@ var file_cordon_v1_shell_proto_goTypes = []any{
 	(*RunStdinWanted)(nil),             // 11: cordon.v1.RunStdinWanted
 	(*NetworkDecision)(nil),            // 12: cordon.v1.NetworkDecision
 	(*RunFinished)(nil),                // 13: cordon.v1.RunFinished
-	(*Report)(nil),                     // 14: cordon.v1.Report
-	(*Obstacle)(nil),                   // 15: cordon.v1.Obstacle
-	(*Error)(nil),                      // 16: cordon.v1.Error
-	(*Traits)(nil),                     // 17: cordon.v1.Traits
-	(*Policy)(nil),                     // 18: cordon.v1.Policy
-	(Mode)(0),                          // 19: cordon.v1.Mode
-	(*Denial)(nil),                     // 20: cordon.v1.Denial
+	(*Usage)(nil),                      // 14: cordon.v1.Usage
+	(*Report)(nil),                     // 15: cordon.v1.Report
+	(*Obstacle)(nil),                   // 16: cordon.v1.Obstacle
+	(*Error)(nil),                      // 17: cordon.v1.Error
+	(*Traits)(nil),                     // 18: cordon.v1.Traits
+	(*Policy)(nil),                     // 19: cordon.v1.Policy
+	(Mode)(0),                          // 20: cordon.v1.Mode
+	(*Denial)(nil),                     // 21: cordon.v1.Denial
 }
 var file_cordon_v1_shell_proto_depIdxs = []int32{
-	16, // 0: cordon.v1.ShellServiceTraitsResponse.error:type_name -> cordon.v1.Error
-	17, // 1: cordon.v1.ShellServiceTraitsResponse.traits:type_name -> cordon.v1.Traits
+	17, // 0: cordon.v1.ShellServiceTraitsResponse.error:type_name -> cordon.v1.Error
+	18, // 1: cordon.v1.ShellServiceTraitsResponse.traits:type_name -> cordon.v1.Traits
 	5,  // 2: cordon.v1.RunRequest.start:type_name -> cordon.v1.RunStart
 	8,  // 3: cordon.v1.RunRequest.stop:type_name -> cordon.v1.RunStop
 	0,  // 4: cordon.v1.RunRequest.broken:type_name -> cordon.v1.Output
-	18, // 5: cordon.v1.RunStart.policy:type_name -> cordon.v1.Policy
+	19, // 5: cordon.v1.RunStart.policy:type_name -> cordon.v1.Policy
 	6,  // 6: cordon.v1.RunStart.injection:type_name -> cordon.v1.Injection
 	7,  // 7: cordon.v1.Injection.credentials:type_name -> cordon.v1.Credential
 	10, // 8: cordon.v1.RunResponse.started:type_name -> cordon.v1.RunStarted
 	11, // 9: cordon.v1.RunResponse.stdin_wanted:type_name -> cordon.v1.RunStdinWanted
 	12, // 10: cordon.v1.RunResponse.network:type_name -> cordon.v1.NetworkDecision
 	13, // 11: cordon.v1.RunResponse.finished:type_name -> cordon.v1.RunFinished
-	14, // 12: cordon.v1.RunStarted.report:type_name -> cordon.v1.Report
-	16, // 13: cordon.v1.RunFinished.error:type_name -> cordon.v1.Error
-	14, // 14: cordon.v1.RunFinished.report:type_name -> cordon.v1.Report
-	19, // 15: cordon.v1.Report.mode:type_name -> cordon.v1.Mode
-	1,  // 16: cordon.v1.Report.evidence:type_name -> cordon.v1.Evidence
-	20, // 17: cordon.v1.Report.denials:type_name -> cordon.v1.Denial
-	15, // 18: cordon.v1.Report.obstacles:type_name -> cordon.v1.Obstacle
-	2,  // 19: cordon.v1.ShellService.Traits:input_type -> cordon.v1.ShellServiceTraitsRequest
-	4,  // 20: cordon.v1.ShellService.Run:input_type -> cordon.v1.RunRequest
-	3,  // 21: cordon.v1.ShellService.Traits:output_type -> cordon.v1.ShellServiceTraitsResponse
-	9,  // 22: cordon.v1.ShellService.Run:output_type -> cordon.v1.RunResponse
-	21, // [21:23] is the sub-list for method output_type
-	19, // [19:21] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	15, // 12: cordon.v1.RunStarted.report:type_name -> cordon.v1.Report
+	17, // 13: cordon.v1.RunFinished.error:type_name -> cordon.v1.Error
+	15, // 14: cordon.v1.RunFinished.report:type_name -> cordon.v1.Report
+	14, // 15: cordon.v1.RunFinished.usage:type_name -> cordon.v1.Usage
+	20, // 16: cordon.v1.Report.mode:type_name -> cordon.v1.Mode
+	1,  // 17: cordon.v1.Report.evidence:type_name -> cordon.v1.Evidence
+	21, // 18: cordon.v1.Report.denials:type_name -> cordon.v1.Denial
+	16, // 19: cordon.v1.Report.obstacles:type_name -> cordon.v1.Obstacle
+	2,  // 20: cordon.v1.ShellService.Traits:input_type -> cordon.v1.ShellServiceTraitsRequest
+	4,  // 21: cordon.v1.ShellService.Run:input_type -> cordon.v1.RunRequest
+	3,  // 22: cordon.v1.ShellService.Traits:output_type -> cordon.v1.ShellServiceTraitsResponse
+	9,  // 23: cordon.v1.ShellService.Run:output_type -> cordon.v1.RunResponse
+	22, // [22:24] is the sub-list for method output_type
+	20, // [20:22] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_cordon_v1_shell_proto_init() }
@@ -1393,7 +1482,7 @@ func file_cordon_v1_shell_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cordon_v1_shell_proto_rawDesc), len(file_cordon_v1_shell_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

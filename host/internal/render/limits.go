@@ -1,0 +1,21 @@
+package render
+
+import (
+	"fmt"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// LimitHit is the line that says which limit a command ran into, if any.
+func LimitHit(hit sdk.Limit, limits sdk.Limits) []string {
+	switch hit {
+	case "":
+		return nil
+	case sdk.LimitMemory:
+		return []string{fmt.Sprintf("[sandbox: killed for using more than %s of memory]", sdk.FormatSize(limits.Memory))}
+	case sdk.LimitProcesses:
+		return []string{fmt.Sprintf("[sandbox: a fork was refused at the limit of %s, threads included, so the command counts as failed]",
+			sdk.Limits{Processes: limits.Processes})}
+	}
+	return []string{fmt.Sprintf("[sandbox: the command hit its limit on %s]", sdk.Visible(string(hit)))}
+}
