@@ -29,6 +29,8 @@ require github.com/aymanbagabas/go-udiff v0.4.2
 
 require github.com/bmatcuk/doublestar/v4 v4.10.7
 
+require github.com/godbus/dbus/v5 v5.2.4
+
 require (
 	github.com/agext/levenshtein v1.2.1 // indirect
 	github.com/apparentlymart/go-textseg/v15 v15.0.0 // indirect

@@ -85,7 +85,7 @@ type Outcome struct {
 	// Signal is the signal that killed the command, such as "SIGTERM".
 	Signal   string
 	TimedOut bool
-	// Sandbox is nil under a shell that does not confine.
+	// Sandbox is nil under a shell that does not confine, unless it has [GapLimits] to report.
 	Sandbox *Report
 	// Left is set if processes were still running when the command's first one exited, and were ended with it.
 	Left *Leftovers

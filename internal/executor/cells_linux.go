@@ -30,6 +30,8 @@ type cell struct {
 	server  *witness.Server
 	// used says that the cell has run a command, and so is likely to run more.
 	used bool
+	// settlement is unused in a machine, which has its own.
+	settlement settlement
 }
 
 type cells struct {
@@ -72,7 +74,7 @@ func (p *cells) witnesses() bool {
 func (p *cells) takeIn(m *machine, want placement) (c *cell, err error) {
 	profile := want.profile
 	if !p.witnesses() {
-		profile = witness.Profile{}
+		profile = witness.Profile{Limited: profile.Limited}
 	}
 	profile.Shared = m != nil
 	for {
@@ -138,7 +140,7 @@ func (c *cell) arm(profile witness.Profile) error {
 		}
 		c.pool.giveUpWitness(err)
 	}
-	c.armed, c.profile = true, witness.Profile{Shared: profile.Shared}
+	c.armed, c.profile = true, witness.Profile{Shared: profile.Shared, Limited: profile.Limited}
 	_, err := c.reaper.Arm(c.profile.Filter(), false)
 	return err
 }

@@ -7,4 +7,5 @@ var Features = sdk.NewFeatureSet(
 	sdk.FeatureTrustedPath,
 	sdk.FeatureAbstractSockets,
 	sdk.FeatureCaseFolding,
+	sdk.FeatureLimits,
 )

@@ -17,6 +17,7 @@ type machine struct {
 	session     string
 	ownNetwork  bool
 	switchboard *switchboard
+	settlement  settlement
 	// boot starts it, and leaves Machine nil if that fails.
 	boot sync.Once
 	// users and broken are guarded by the lock of [machines].

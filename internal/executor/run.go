@@ -26,6 +26,10 @@ type run struct {
 	confinement sdk.Confinement
 	terminal    bool
 
+	// unlimited says that the group, if there is one, does not enforce all of the limits.
+	group     group
+	unlimited bool
+
 	cell       *cell
 	network    *network
 	status     statusReader
@@ -60,6 +64,10 @@ func (e *Executor) prepare(ctx context.Context, cmd sdk.Command, argv []string, 
 	}
 	l.company = e.sessions.enter(cmd.Session, l.isolation())
 	l.network = &network{policy: cmd.Policy.Network, resolver: e.options.Resolver, decided: decided}
+	if err := l.limit(ctx); err != nil {
+		l.release()
+		return nil, err
+	}
 	if gaps := l.report().Gaps; cmd.Policy.RequireFull && len(gaps) > 0 {
 		where := "here"
 		if !l.cell.witnessed() {
@@ -103,19 +111,20 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 func (l *run) release() {
 	l.network.close()
 	l.company.leave()
+	l.group.close()
 	l.cell.release(l.launcher())
 }
 
 // report is what is known before the command runs.
 func (l *run) report() *sdk.Report {
 	if !l.confined() {
-		return &sdk.Report{Mode: sdk.DangerFullAccess}
+		return l.withLimitsGap(&sdk.Report{Mode: sdk.DangerFullAccess})
 	}
-	return newReport(l.cmd.Policy, l.confinement, l.cell.witnessed())
+	return l.withLimitsGap(newReport(l.cmd.Policy, l.confinement, l.cell.witnessed()))
 }
 
 func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Report)) (process.Tree, error) {
-	spec := process.Spec{Argv: l.argv, Env: l.env, Dir: l.cmd.Dir, Files: slices.Clone(stdio), Terminal: l.terminal}
+	spec := process.Spec{Argv: l.argv, Env: l.env, Dir: l.cmd.Dir, Files: slices.Clone(stdio), Terminal: l.terminal, Cgroup: l.group.name()}
 	spawned := make(chan bool, 1)
 	defer close(spawned)
 	if l.confined() {
@@ -193,8 +202,8 @@ func (l *run) wait(ctx context.Context, tree process.Tree) (process.Exit, error)
 	return exit, nil
 }
 
-// finish is called once all output has been delivered, also for a command that failed to start.
-func (l *run) finish(exit process.Exit, stderr string, err error) (sdk.Outcome, error) {
+// conclude turns how a command ended into its outcome.
+func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome, error) {
 	end := ending{exit: exit, stderr: stderr, status: l.status.verdict()}
 	if l.endWatch != nil {
 		end.account = l.endWatch(exit.Code == 0 && exit.Signal == 0)

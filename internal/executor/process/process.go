@@ -25,6 +25,8 @@ type Spec struct {
 	Contain bool
 	// Pauses says that the process is a runner that will be stopped once its command has ended, to see what that left.
 	Pauses bool
+	// Cgroup, if set, is the handle of a group that the process is in before its program starts. Only a reaper takes one.
+	Cgroup string
 }
 
 // Tree is a started process and its descendants.

@@ -79,7 +79,7 @@ func (r *Reaper) Arm(filter seccomp.Program, listen bool) (listener int, err err
 
 // Spawn is a [process.Starter].
 func (r *Reaper) Spawn(spec process.Spec) (process.Tree, error) {
-	body, err := joinStrings(slices.Concat([]string{spec.Dir}, spec.Argv, spec.Env))
+	body, err := joinStrings(slices.Concat([]string{spec.Dir, spec.Cgroup}, spec.Argv, spec.Env))
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (r *Reaper) await() (reply, []byte, error) {
 		r.spent.Store(true)
 	}
 	if answer.Errno != 0 {
-		return reply{}, nil, syscall.Errno(answer.Errno)
+		return reply{}, nil, failure(answer.Errno)
 	}
 	return answer, body, nil
 }

@@ -26,7 +26,7 @@ func init() {
 
 func become(role func()) {
 	runtime.LockOSThread()
-	if !startedByOwner() || sealDescriptors() != nil {
+	if !startedByOwner(requestFD) || sealDescriptors() != nil {
 		os.Exit(exitRefused)
 	}
 	comm, _ := unix.BytePtrFromString(os.Args[0])

@@ -108,11 +108,11 @@ func (m *machine) serve(requests, control int) {
 	(&server{requests: socket{fd: requests}, control: os.NewFile(uintptr(control), "control"), machine: m}).serve()
 }
 
-func (m *machine) fork(s *server, argv []string, attr *syscall.ProcAttr) (int, error) {
+func (m *machine) fork(s *server, program string, argv []string, attr *syscall.ProcAttr) (int, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	attr.Sys.Cloneflags = unix.CLONE_NEWIPC
-	pid, err := syscall.ForkExec(argv[0], argv, attr)
+	pid, err := syscall.ForkExec(program, argv, attr)
 	if err != nil {
 		return 0, err
 	}

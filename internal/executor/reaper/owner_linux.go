@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startedByOwner reports whether the parent made the request socket, and is this same program.
+// startedByOwner reports whether the parent made the socket, and is this same program.
 //
 // The kernel hides the program of a parent that is not dumpable, as after a change of user or
 // with file capabilities. Such a parent is judged by the socket alone.
-func startedByOwner() bool {
-	peer, err := unix.GetsockoptUcred(requestFD, unix.SOL_SOCKET, unix.SO_PEERCRED)
+func startedByOwner(socket int) bool {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil || int(peer.Pid) != os.Getppid() || int(peer.Uid) != os.Geteuid() {
 		return false
 	}

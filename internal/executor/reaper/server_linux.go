@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/executor/cgroup"
 	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/internal/linux/seccomp"
 )
@@ -28,6 +29,8 @@ type server struct {
 	mu      sync.Mutex
 	command command
 	orphan  bool
+	// group is the cgroup of the running command, or of the last one.
+	group cgroup.Handle
 }
 
 // serve answers requests on the calling thread, which must be locked, until there can be no more.
@@ -46,11 +49,18 @@ func (s *server) serve() {
 		default:
 			err = s.run(h, files, body)
 		}
+		if err != nil && !errors.Is(err, errFinished) {
+			// The owner, which would have removed it, may be dead.
+			unfiltered(s.group.Remove)
+		}
 		if err != nil {
 			return
 		}
 	}
 }
+
+// errFinished ends a reaper that has told its owner so.
+var errFinished = errors.New("finished")
 
 // unfiltered runs f on a thread other than the locked one.
 func unfiltered(f func()) {
@@ -106,18 +116,19 @@ func (s *server) run(h header, files []int, body []byte) error {
 	}
 	s.machine.forget(s)
 	done.Left = uint32(len(left))
-	if err := s.requests.sendReply(done, strings.Join(left[:min(len(left), maxNamed)], "\x00")); err != nil || done.Last != 0 {
-		return errors.New("finished")
+	if err := s.requests.sendReply(done, strings.Join(left[:min(len(left), maxNamed)], "\x00")); err != nil || done.Last == 0 {
+		return err
 	}
-	return nil
+	return errFinished
 }
 
 func (s *server) spawn(h header, files []int, body []byte) (pid int, err error) {
 	words := strings.Split(string(body), "\x00")
-	dir, argv, env := words[0], words[1:1+h.Argc], words[1+h.Argc:]
+	dir, argv, env := words[0], words[2:2+h.Argc], words[2+h.Argc:]
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.group = cgroup.Handle(words[1])
 	if s.orphan {
 		return 0, syscall.ECANCELED
 	}
@@ -127,7 +138,7 @@ func (s *server) spawn(h header, files []int, body []byte) (pid int, err error) 
 		}
 	}
 	if pid = s.orderStandby(argv[0], launch.Order{Dir: dir, Args: argv[1:], Env: env}, files); pid == 0 {
-		pid, err = s.fork(argv, &syscall.ProcAttr{Dir: dir, Env: env, Files: asFiles(files)}, int(h.Group))
+		pid, err = s.forkPlaced(argv, &syscall.ProcAttr{Dir: dir, Env: env, Files: asFiles(files)}, int(h.Group))
 	}
 	s.command = command{leader: pid, tail: argv[h.Argc-h.Wrapped:]}
 	return pid, err
@@ -135,13 +146,13 @@ func (s *server) spawn(h header, files []int, body []byte) (pid int, err error) 
 
 // fork starts a process in a group, or in a new one for zero. The process never leads a
 // session, since the first terminal that it opened would then become its controlling terminal.
-func (s *server) fork(argv []string, attr *syscall.ProcAttr, group int) (int, error) {
+func (s *server) fork(program string, argv []string, attr *syscall.ProcAttr, group int) (int, error) {
 	attr.Sys = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	if s.machine != nil {
-		return s.machine.fork(s, argv, attr)
+		return s.machine.fork(s, program, argv, attr)
 	}
 	attr.Sys.Pdeathsig = syscall.SIGKILL
-	return syscall.ForkExec(argv[0], argv, attr)
+	return syscall.ForkExec(program, argv, attr)
 }
 
 func asFiles(fds []int) (files []uintptr) {
@@ -193,6 +204,9 @@ func (s *server) obey() {
 		}
 		s.mu.Lock()
 		s.orphan = !alive
+		if b[0] == byte(syscall.SIGKILL) {
+			s.group.Kill()
+		}
 		s.command.signal(s.processes(), syscall.Signal(b[0]&^forwardBit), b[0]&forwardBit != 0)
 		s.mu.Unlock()
 	}

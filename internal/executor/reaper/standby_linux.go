@@ -41,7 +41,7 @@ func (s *server) startStandby(program string) {
 	defer closeAll(pair[1])
 	waiting := &standby{program: program, stamp: stampOf(program), socket: pair[0]}
 	attr := &syscall.ProcAttr{Dir: "/", Files: []uintptr{0, 1, 2, launch.OrderFD: uintptr(pair[1])}}
-	if waiting.pid, err = s.fork([]string{program, launch.StandbyFlag}, attr, 0); err != nil {
+	if waiting.pid, err = s.fork(program, []string{program, launch.StandbyFlag}, attr, 0); err != nil {
 		closeAll(pair[0])
 		return
 	}
@@ -60,7 +60,7 @@ func (s *server) orderStandby(program string, order launch.Order, files []int) i
 		}
 	}
 	suits := waiting.program == program && waiting.stamp == stampOf(program) && len(files) <= launch.MaxFiles && size <= maxOrder
-	if !suits || order.Send(waiting.socket, files) != nil {
+	if !suits || s.place(waiting.pid) != nil || order.Send(waiting.socket, files) != nil {
 		s.dismissStandby()
 		return 0
 	}
@@ -75,11 +75,16 @@ func (s *server) dismissStandby() {
 	if s.standby == nil {
 		return
 	}
-	unfiltered(func() { _ = unix.Kill(s.standby.pid, unix.SIGKILL) })
+	s.dismiss(s.standby.pid)
 	closeAll(s.standby.socket)
-	for errors.Is(unix.Waitid(unix.P_PID, s.standby.pid, nil, unix.WEXITED, nil), unix.EINTR) {
+	s.standby = nil
+}
+
+// dismiss ends a child that has not become a command.
+func (s *server) dismiss(pid int) {
+	unfiltered(func() { _ = unix.Kill(pid, unix.SIGKILL) })
+	for errors.Is(unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED, nil), unix.EINTR) {
 		continue
 	}
-	s.standby = nil
 	s.machine.forget(s)
 }

@@ -130,7 +130,10 @@ const sweepPause = 200 * time.Microsecond
 // sweep kills until nothing is left. Each death hands that process's children to the reaper, or to its machine.
 func (s *server) sweep() {
 	for stuck := false; !stuck && s.anyLeft(); time.Sleep(sweepPause) {
-		unfiltered(func() { stuck = !killAll(s.processes()) })
+		unfiltered(func() {
+			s.group.Kill()
+			stuck = !killAll(s.processes())
+		})
 	}
 }
 

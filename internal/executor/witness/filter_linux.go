@@ -37,6 +37,7 @@ func (p Profile) Filter() seccomp.Program {
 		seccomp.Number(),
 		seccomp.IfAny(foreignIoctls, seccomp.Join(noKeystrokes, seccomp.Allow)),
 		noLeases(foreignFcntls...),
+		p.staysInCgroup(),
 		p.othersLimits(seccomp.Errno(unix.EPERM), foreignPrlimits...),
 		seccomp.Allow,
 	)
@@ -45,6 +46,7 @@ func (p Profile) Filter() seccomp.Program {
 			seccomp.Native(foreign),
 			seccomp.If(unix.SYS_IOCTL, noKeystrokes, seccomp.Allow),
 			noLeases(unix.SYS_FCNTL),
+			p.staysInCgroup(),
 			p.othersLimits(seccomp.Errno(unix.EPERM), unix.SYS_PRLIMIT64),
 			seccomp.Allow,
 		)
@@ -69,6 +71,15 @@ func (p Profile) Filter() seccomp.Program {
 		guards,
 		seccomp.Allow,
 	)
+}
+
+// staysInCgroup hides clone3, which starts a process in any of the user's cgroups given a descriptor
+// that was opened for reading. Neither a read-only mount nor Landlock has a say. Its number is the same in every ABI but x32.
+func (p Profile) staysInCgroup() seccomp.Program {
+	if !p.Limited {
+		return nil
+	}
+	return seccomp.IfAny([]uint32{unix.SYS_CLONE3, 0x40000000 | unix.SYS_CLONE3}, seccomp.Errno(unix.ENOSYS))
 }
 
 // watched sends each call that has a handler to the witness, unless its registers show that it is harmless.

@@ -11,6 +11,8 @@ import (
 type Profile struct {
 	// Shared keeps a command from changing the limits of the first process of a pid namespace that others use too.
 	Shared bool
+	// Limited keeps a command from starting a process in another cgroup.
+	Limited bool
 	// Watch reports mutating calls. Without it the fields below mean nothing.
 	Watch bool
 	// Reads also watches opens for reading, for a policy that hides something.

@@ -49,11 +49,19 @@ func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (s
 	if s.confines {
 		return s.Executor.Run(ctx, cmd, streams)
 	}
-	cmd.Policy = sdk.Policy{Mode: sdk.DangerFullAccess, Root: cmd.Policy.Root}
+	cmd.Policy = sdk.Policy{Mode: sdk.DangerFullAccess, Root: cmd.Policy.Root, Limits: cmd.Policy.Limits}
 	if started := streams.Started; started != nil {
-		streams.Started = func(*sdk.Report) { started(nil) }
+		streams.Started = func(report *sdk.Report) { started(ifPartial(report)) }
 	}
 	outcome, err := s.Executor.Run(ctx, cmd, streams)
-	outcome.Sandbox = nil
+	outcome.Sandbox = ifPartial(outcome.Sandbox)
 	return outcome, err
+}
+
+// ifPartial drops the report of a shell that does not confine, unless it says that the limits do not hold.
+func ifPartial(report *sdk.Report) *sdk.Report {
+	if report == nil || len(report.Gaps) == 0 {
+		return nil
+	}
+	return report
 }

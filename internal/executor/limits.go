@@ -1,0 +1,72 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+
+	"github.com/cordon/cordon/internal/executor/process"
+	"github.com/cordon/cordon/sdk"
+)
+
+// limit gives the command a group that holds it to its limits. Where the system has none to give, that is a gap.
+func (l *run) limit(ctx context.Context) (err error) {
+	policy := l.cmd.Policy
+	if policy.Limits.IsZero() {
+		return nil
+	}
+	l.group, err = l.cell.newGroup(ctx, policy.Limits)
+	if err == nil {
+		err = l.group.shortfall(policy, l.confinement)
+	}
+	lasting, _ := errors.AsType[*sdk.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return sdk.Errorf(sdk.ErrCancelled, "the call was cancelled before the command started")
+	case lasting == nil:
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "cannot set the command's limits, so it did not run").WithCause(err).
+			WithFix("try again, or run `cordon doctor`")
+	case policy.RequireFull:
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and this call has the gap %s: %s",
+			sdk.GapLimits, lasting.Message).WithFix("%s", lasting.Fix)
+	}
+	l.unlimited = true
+	return nil
+}
+
+// withLimitsGap adds the gap to a report, if the command has it.
+func (l *run) withLimitsGap(report *sdk.Report) *sdk.Report {
+	if l.unlimited {
+		report.Gaps = append(report.Gaps, sdk.GapLimits)
+		slices.Sort(report.Gaps)
+	}
+	return report
+}
+
+// finish is called once all output has been delivered, also for a command that failed to start.
+func (l *run) finish(exit process.Exit, stderr string, err error) (sdk.Outcome, error) {
+	hit, usage := l.group.end(l.confined() || err != nil)
+	if hit == sdk.LimitMemory {
+		// The kernel killed every process, although the first may have seen a child die and exited just before.
+		exit.Code, exit.Signal, exit.Left = 0, syscall.SIGKILL, nil
+	}
+	outcome, err := l.conclude(exit, stderr, err)
+	if hit == sdk.LimitProcesses && errors.Is(err, sdk.ErrSandboxUnavailable) {
+		return outcome, sdk.NewError(sdk.ErrSandboxUnavailable, "the limit of %s leaves no room for the %s runner, so the command did not run",
+			sdk.Limits{Processes: l.cmd.Policy.Limits.Processes}, l.confinement.Backend).WithFix("allow at least %d", roomForRunner)
+	}
+	if err != nil {
+		return outcome, err
+	}
+	outcome.LimitHit, outcome.Usage = hit, usage
+	if l.confined() {
+		l.withLimitsGap(outcome.Sandbox)
+	}
+	return outcome, nil
+}
+
+// roomForRunner is more than the threads that any standard runner starts.
+const roomForRunner = 32
