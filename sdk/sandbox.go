@@ -145,6 +145,9 @@ const (
 	// GapRepositories means that a git repository in the workspace would have run a program of the
 	// command's choosing while the call ran, or that some repository could not be checked afterwards.
 	GapRepositories Gap = "repositories"
+	// GapCredentials means that the command has no network and processes of its own, so other programs
+	// can use its proxy's credentials, and it may be able to read them from Cordon's environment.
+	GapCredentials Gap = "credentials"
 	// GapSnapshots means that the command could read the copies of files that are kept for undo.
 	GapSnapshots Gap = "snapshots"
 )

@@ -32,11 +32,12 @@ type Options struct {
 
 // Executor runs commands, any number at once.
 type Executor struct {
-	sandbox  sdk.Sandbox
-	options  Options
-	cells    *cells
-	answers  answers
-	sessions sessions
+	sandbox   sdk.Sandbox
+	options   Options
+	cells     *cells
+	answers   answers
+	sessions  sessions
+	publisher publisher
 }
 
 // New returns an executor that confines with sandbox. Without one, it runs only [sdk.DangerFullAccess] calls.

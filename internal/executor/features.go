@@ -7,5 +7,7 @@ var Features = sdk.NewFeatureSet(
 	sdk.FeatureTrustedPath,
 	sdk.FeatureAbstractSockets,
 	sdk.FeatureCaseFolding,
+	sdk.FeatureCredentials,
+	sdk.FeaturePublishPorts,
 	sdk.FeatureLimits,
 )

@@ -14,9 +14,11 @@ import (
 
 // network is one call's ways out: its own proxy, and its forwarded ports.
 type network struct {
-	policy   sdk.Network
-	resolver netproxy.Resolver
-	decided  func(sdk.NetworkDecision)
+	policy    sdk.Network
+	resolver  netproxy.Resolver
+	decided   func(sdk.NetworkDecision)
+	injection *sdk.Injection
+	publisher *publisher
 
 	proxy *netproxy.Proxy
 	// port is the proxy's, or zero, and env announces it.
@@ -27,6 +29,11 @@ type network struct {
 	refused   []sdk.Denial
 	// dialing is for the witness, in a network that other commands share.
 	dialing map[uint16]func(*os.File)
+
+	// inlet is nil unless ports are published, and withdrawals end that. Those that another program had are unpublished.
+	inlet       *inlet
+	withdrawals []func()
+	unpublished []sdk.Obstacle
 }
 
 // open makes the proxy. An empty port means that only ports are forwarded.
@@ -42,8 +49,29 @@ func (n *network) open(port string) (err error) {
 		n.port = uint16(number)
 		n.env = netproxy.Env(n.port, n.policy.AllowHosts)
 	}
-	n.proxy, err = netproxy.New(n.policy.AllowHosts, netproxy.Options{Resolver: n.resolver, OnDecision: n.record})
+	n.proxy, err = netproxy.New(n.policy.AllowHosts, netproxy.Options{
+		Resolver: n.resolver, OnDecision: n.record, Injection: n.injection, Getenv: os.Getenv,
+	})
+	if err == nil && len(inletPorts(n.policy)) > 0 {
+		n.publish()
+	}
 	return err
+}
+
+func (n *network) publish() {
+	n.inlet = &inlet{}
+	for _, port := range slices.Compact(slices.Sorted(slices.Values(n.policy.PublishPorts))) {
+		// Such a port leads out to the host's, which would lead in again.
+		if slices.Contains(n.policy.AllowPorts, port) {
+			continue
+		}
+		withdraw := n.publisher.publish(port, n.inlet)
+		n.withdrawals = append(n.withdrawals, func() {
+			if !withdraw() {
+				n.unpublished = append(n.unpublished, sdk.Obstacle{Op: sdk.OpPublish, Target: strconv.Itoa(int(port))})
+			}
+		})
+	}
 }
 
 // record is never called concurrently, nor after the proxy has closed.
@@ -116,6 +144,15 @@ func (n *network) share(board *switchboard, port string) error {
 	if err == nil {
 		err = n.open(port)
 	}
+	for range inletPorts(n.policy) {
+		var listeners []net.Listener
+		if err == nil {
+			listeners, err = board.listen(0)
+		}
+		for _, l := range listeners {
+			n.inlet.add(l)
+		}
+	}
 	n.dialing = map[uint16]func(*os.File){}
 	for _, e := range extensions {
 		if err != nil {
@@ -135,6 +172,8 @@ func (n *network) serve(l net.Listener) {
 		n.proxy.Serve(l)
 	case ok && slices.Contains(n.policy.AllowPorts, uint16(addr.Port)):
 		n.proxy.Forward(l, uint16(addr.Port))
+	case ok && slices.Contains(inletPorts(n.policy), uint16(addr.Port)):
+		n.inlet.add(l)
 	default:
 		_ = l.Close()
 	}
@@ -149,6 +188,12 @@ func (n *network) close() []sdk.Denial {
 	if n.proxy != nil {
 		_ = n.proxy.Close()
 	}
-	n.channel, n.proxy = nil, nil
+	for _, withdraw := range n.withdrawals {
+		withdraw()
+	}
+	if n.inlet != nil {
+		n.inlet.close()
+	}
+	n.channel, n.proxy, n.withdrawals = nil, nil, nil
 	return n.refused
 }

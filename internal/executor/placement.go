@@ -34,7 +34,7 @@ func (l *run) placement() placement {
 	p.profile.MountsEnforce = l.declares(sdk.FeatureOpenFiles) && !l.terminal && !p.profile.Guard && !slices.Contains(l.confinement.Gaps, sdk.GapProtectedPaths)
 	if len(l.confinement.Joined) > 0 && !l.terminal {
 		p.session, p.ownNetwork = l.cmd.Session, network.Restricted()
-		p.needsWitness = slices.ContainsFunc(l.confinement.Descriptors, func(d sdk.Descriptor) bool { return d.Kind == sdk.DescriptorListeners })
+		p.needsWitness = hasDescriptor(l.confinement, sdk.DescriptorListeners)
 	}
 	return p
 }

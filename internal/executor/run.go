@@ -22,6 +22,8 @@ type run struct {
 	argv, env []string
 	// tail is what the runner's arguments end with: argv, after any variables that the runner is to set.
 	tail []string
+	// words is how many of those are the command's own.
+	words int
 	// confinement is zero for a call that is not confined.
 	confinement sdk.Confinement
 	terminal    bool
@@ -63,7 +65,7 @@ func (e *Executor) prepare(ctx context.Context, cmd sdk.Command, argv []string, 
 		return nil, err
 	}
 	l.company = e.sessions.enter(cmd.Session, l.isolation())
-	l.network = &network{policy: cmd.Policy.Network, resolver: e.options.Resolver, decided: decided}
+	l.network = &network{policy: cmd.Policy.Network, resolver: e.options.Resolver, decided: decided, injection: cmd.Injection, publisher: &e.publisher}
 	if err := l.limit(ctx); err != nil {
 		l.release()
 		return nil, err
@@ -89,9 +91,10 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	}
 	// The runner starts unconfined, so it gets no variable through which it could load code that a command wrote.
 	safe, withheld := safepath.Env(l.env, runnerPath(getenv(l.env, "PATH"), l.cmd))
+	l.words = len(l.argv)
 	l.env, l.tail = safe, throughEnv(withheld, l.argv)
 	var err error
-	if l.confinement, err = e.answers.confine(ctx, e.sandbox, l.tail, l.cmd.Policy); err != nil {
+	if l.confinement, err = e.answers.confine(ctx, e.sandbox, l.tail, runnerPolicy(l.cmd.Policy)); err != nil {
 		return err
 	}
 	own := len(l.confinement.Argv) - len(l.tail)
@@ -105,6 +108,10 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	} else {
 		l.argv = l.tail
 	}
+	if err := checkPublishable(l.cmd.Policy.Network, l.confinement); err != nil {
+		return err
+	}
+	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), credentialGaps(l.cmd, l.confinement)...)
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
 }
 
@@ -137,6 +144,7 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 			return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, "cannot prepare the %s backend, so the command did not run: %v", l.confinement.Backend, err)
 		}
 		defer closeExtra()
+		l.announceToJava()
 		spec.Argv, spec.Wrapped, spec.Contain = l.runnerArgv(), len(l.tail), true
 		spec.Files, spec.Env = append(spec.Files, extra...), mergeEnv(l.env, l.network.env)
 
@@ -221,6 +229,7 @@ func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome
 	outcome, err := classify(l.cmd.Policy, l.confinement, end)
 	if err == nil {
 		outcome.Sandbox.Unshared = l.company.unshared(end)
+		outcome.Sandbox.Obstacles = append(outcome.Sandbox.Obstacles, l.network.unpublished...)
 	}
 	return outcome, err
 }

@@ -11,6 +11,9 @@ func Obstacles(obstacles []sdk.Obstacle) (lines []string) {
 			pids = append(pids, o.Target)
 		case sdk.OpRename, sdk.OpLink:
 			paths = append(paths, o.Target)
+		case sdk.OpPublish:
+			lines = append(lines, "[sandbox: port "+sdk.Visible(o.Target)+" was not published, because another program or another Cordon has it "+
+				"outside the sandbox; a browser reaches that one instead]")
 		default:
 			lines = append(lines, "[sandbox: the sandbox does not support "+sdk.Visible(string(o.Op)+" "+o.Target)+"]")
 		}

@@ -18,7 +18,8 @@ func Env(port uint16, allowHosts []string) []string {
 	for _, v := range [][2]string{
 		{"http_proxy", "http://" + address},
 		{"https_proxy", "http://" + address},
-		{"all_proxy", "socks5h://" + address},
+		// The port speaks SOCKS too, but a client that lacks its SOCKS module, such as httpx, fails at the sight of such a URL.
+		{"all_proxy", "http://" + address},
 		{"no_proxy", strings.Join(exempt(allowHosts), ",")},
 	} {
 		// Programs disagree on which case they read.
@@ -41,4 +42,20 @@ func exempt(allowHosts []string) []string {
 		})
 	}
 	return hosts
+}
+
+// JavaOptions returns what tells a JVM the same as [Env], since it reads none of those variables.
+func JavaOptions(port uint16, allowHosts []string) string {
+	var options []string
+	for _, scheme := range [...]string{"http", "https"} {
+		options = append(options, "-D"+scheme+".proxyHost=127.0.0.1", "-D"+scheme+".proxyPort="+strconv.Itoa(int(port)))
+	}
+	// Java adds every name of loopback to any list that is not empty.
+	direct := "localhost|127.*|[::1]"
+	if ProxiesLoopback(allowHosts) {
+		direct = ""
+	}
+	// The transports of Maven 3.9 and Maven 4 read these properties only when told to.
+	return strings.Join(append(options, "-Dhttp.nonProxyHosts="+direct,
+		"-Daether.connector.http.useSystemProperties=true", "-Daether.transport.apache.useSystemProperties=true"), " ")
 }

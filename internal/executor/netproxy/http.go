@@ -8,7 +8,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"sync"
 )
 
@@ -19,78 +18,63 @@ const (
 
 // serveHTTP serves a connection whose first bytes have been read, until it closes.
 func (p *Proxy) serveHTTP(conn net.Conn, first []byte) {
-	client := &httpClient{Conn: conn, unread: first, closed: make(chan struct{})}
-	// Connections upstream are kept for this client alone, and go with it.
-	transport := &http.Transport{DialContext: dialRoute, DisableCompression: true, MaxIdleConns: 2}
+	client, transport := newHTTPClient(conn, first), p.newTransport()
 	defer transport.CloseIdleConnections()
+	p.serveRequests(client, client.closed, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect {
+			p.tunnel(w, r, conn)
+		} else {
+			p.pass(w, r, transport)
+		}
+	})
+}
+
+// serveRequests serves one connection until it has closed.
+func (p *Proxy) serveRequests(conn net.Conn, closed <-chan struct{}, handle http.HandlerFunc) {
 	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodConnect {
-				p.tunnel(w, r, conn)
-			} else {
-				p.pass(w, r, transport)
-			}
-		}),
+		Handler:           handle,
 		BaseContext:       func(net.Listener) context.Context { return p.ctx },
 		ReadHeaderTimeout: handshakeTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
-	_ = server.Serve(&oneClient{client: client})
+	_ = server.Serve(&oneClient{conn: conn, closed: closed})
 }
 
 // tunnel serves CONNECT. It relays on the bare connection, which the kernel can splice.
 func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, bare net.Conn) {
 	// Not the request's context, which ends when a client has sent all that it has.
-	upstream, err := p.connect(p.ctx, r.RequestURI)
+	to, upstream, err := p.connect(p.ctx, r.RequestURI)
 	if err != nil {
 		fail(w, r, err)
 		return
 	}
-	defer p.own(upstream)()
+	if upstream != nil {
+		defer p.own(upstream)()
+	}
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
 	defer func() { _ = client.Close() }()
-	if _, err := io.WriteString(bare, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
-	}
-	if _, err := io.CopyN(upstream, buffered, int64(buffered.Reader.Buffered())); err == nil {
-		p.relay(bare, upstream)
+	if _, err := io.WriteString(bare, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		early, _ := buffered.Peek(buffered.Reader.Buffered())
+		p.join(bare, early, to, upstream)
 	}
 }
 
-// pass serves one plain request. It follows no redirect: the client does, and is judged again.
+// pass serves one plain request.
 func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, transport http.RoundTripper) {
 	if r.URL.Scheme != "http" || r.URL.Host == "" {
 		http.Error(w, "cordon: this is a proxy; ask for a whole http:// URL, or use CONNECT", http.StatusBadRequest)
 		return
 	}
-	to, err := p.route(r.Context(), net.JoinHostPort(r.URL.Hostname(), cmp.Or(r.URL.Port(), "80")))
+	to, err := p.route(r.Context(), net.JoinHostPort(r.URL.Hostname(), cmp.Or(r.URL.Port(), "80")), true)
 	if err != nil {
 		fail(w, r, err)
 		return
 	}
-	w.Header()["Content-Type"] = nil // Or net/http would guess one that the server did not send.
-	_ = http.NewResponseController(w).EnableFullDuplex()
-	(&httputil.ReverseProxy{
-		// ReverseProxy drops the parts of a query that Go would not parse.
-		Rewrite:       func(pr *httputil.ProxyRequest) { pr.Out.URL.RawQuery = pr.In.URL.RawQuery },
-		Transport:     transport,
-		FlushInterval: -1,
-		BufferPool:    &copyBuffers,
-		ErrorHandler:  fail,
-		ErrorLog:      log.New(io.Discard, "", 0),
-	}).ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, to)))
-}
-
-type routeKey struct{}
-
-// dialRoute ignores the address that it is given, for the route that was judged.
-func dialRoute(ctx context.Context, _, _ string) (net.Conn, error) {
-	to, _ := ctx.Value(routeKey{}).(route)
-	return to.dial(ctx)
+	p.forward(w, r, to, transport)
 }
 
 func fail(w http.ResponseWriter, _ *http.Request, err error) {
@@ -110,6 +94,10 @@ type httpClient struct {
 	closed chan struct{}
 }
 
+func newHTTPClient(conn net.Conn, first []byte) *httpClient {
+	return &httpClient{Conn: conn, unread: first, closed: make(chan struct{})}
+}
+
 func (c *httpClient) Read(b []byte) (int, error) {
 	if len(c.unread) == 0 {
 		return c.Conn.Read(b)
@@ -126,21 +114,22 @@ func (c *httpClient) Close() error {
 
 // oneClient is a listener that yields one connection, and ends when that does.
 type oneClient struct {
-	client   *httpClient
+	conn     net.Conn
+	closed   <-chan struct{}
 	accepted bool
 }
 
 func (l *oneClient) Accept() (net.Conn, error) {
 	if !l.accepted {
 		l.accepted = true
-		return l.client, nil
+		return l.conn, nil
 	}
-	<-l.client.closed
+	<-l.closed
 	return nil, net.ErrClosed
 }
 
 func (l *oneClient) Close() error   { return nil }
-func (l *oneClient) Addr() net.Addr { return l.client.LocalAddr() }
+func (l *oneClient) Addr() net.Addr { return l.conn.LocalAddr() }
 
 // bufferPool holds buffers large enough that system calls do not limit a download.
 type bufferPool struct{ pool sync.Pool }

@@ -2,16 +2,19 @@
 // It speaks HTTP CONNECT, plain HTTP and SOCKS5 on one port, and connects only
 // to the hosts on its list.
 //
-// It judges the destination that a client names and never looks inside a
-// tunnel. It has no authentication: serve it on a listener that only one
-// command can reach.
+// It judges the destination that a client names. It looks inside a tunnel only
+// if that leads to a host that has a credential, which it then adds to requests
+// and masks in replies. It has no authentication: serve it on a listener that
+// only one command can reach.
 package netproxy
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +40,12 @@ type Options struct {
 	Resolver Resolver
 	// OnDecision hears each verdict before the client does, one at a time, and none after Close.
 	OnDecision func(sdk.NetworkDecision)
+	// Injection may be nil. A credential's host is reached only if the list allows it, or its port is forwarded.
+	Injection *sdk.Injection
+	// Getenv, if set, gives the variables that name a proxy to chain to.
+	Getenv func(name string) string
+	// Roots verify servers. They default to the system's.
+	Roots *x509.CertPool
 }
 
 // Proxy serves one command.
@@ -44,6 +53,14 @@ type Proxy struct {
 	list     allowList
 	resolver Resolver
 	slots    chan struct{}
+	getenv   func(string) string
+	roots    *x509.CertPool
+	// unresolved holds the names that were left to the upstream proxy.
+	unresolved sync.Map
+
+	injection   *sdk.Injection
+	credentials credentials
+	mask        func() mask
 
 	ctx    context.Context // ends with Close
 	cancel context.CancelFunc
@@ -62,6 +79,13 @@ func New(allowHosts []string, opts Options) (*Proxy, error) {
 	p := &Proxy{list: list, resolver: opts.Resolver, onDecision: opts.OnDecision, slots: make(chan struct{}, maxConns)}
 	if p.resolver == nil {
 		p.resolver = net.DefaultResolver
+	}
+	if p.credentials, err = parseCredentials(opts.Injection); err != nil {
+		return nil, err
+	}
+	p.injection, p.mask, p.roots, p.getenv = opts.Injection, sync.OnceValue(p.credentials.mask), opts.Roots, opts.Getenv
+	if p.getenv == nil {
+		p.getenv = func(string) string { return "" }
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p, nil
@@ -86,9 +110,18 @@ func (p *Proxy) Serve(l net.Listener) {
 // Forward starts to relay connections on l to a port of the host's loopback,
 // and returns at once. Close closes l.
 func (p *Proxy) Forward(l net.Listener, port uint16) {
-	loopback := route{addrs: []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, port: port}
+	routes := loopbackRoutes(port)
+	if slices.ContainsFunc(routes, func(r route) bool { return len(p.credentials.at(r.target)) > 0 }) {
+		p.accept(l, func(conn net.Conn) { p.intercept(conn, nil, routes...) })
+		return
+	}
+	p.Relay(l, routes[0].dial)
+}
+
+// Relay starts to join each connection on l to one that dial makes, and returns at once. Close closes l.
+func (p *Proxy) Relay(l net.Listener, dial func(context.Context) (net.Conn, error)) {
 	p.accept(l, func(conn net.Conn) {
-		upstream, err := loopback.dial(p.ctx)
+		upstream, err := dial(p.ctx)
 		if err != nil {
 			reset(conn)
 			return

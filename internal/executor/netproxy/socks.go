@@ -57,10 +57,10 @@ func (p *Proxy) serveSOCKS(conn net.Conn) {
 	case command != socksConnect:
 		replySOCKS(conn, socksBadCommand)
 	default:
-		upstream, err := p.connect(p.ctx, hostport)
+		to, upstream, err := p.connect(p.ctx, hostport)
 		replySOCKS(conn, socksStatus(err))
 		if err == nil {
-			p.relay(conn, upstream)
+			p.join(conn, nil, to, upstream)
 		}
 	}
 }
