@@ -19,6 +19,7 @@ type Composition struct {
 	Workspace string
 	Mode      sdk.Mode
 	Network   sdk.NetworkMode
+	Limits    sdk.Limits
 	// Plugins are the ones that were started.
 	Plugins []PluginInfo
 	// Hooks are one line each, for a person to read.
@@ -41,6 +42,7 @@ type PluginInfo struct {
 func (r *Runtime) Composition() Composition {
 	d := r.deployment
 	c := Composition{File: d.File, Profile: d.Profile, StateDir: r.store.dir, Workspace: r.root, Mode: d.Policy.Mode, Network: d.Policy.Network}
+	c.Limits = d.Policy.Limits
 	for _, m := range r.plugins.Composition() {
 		info := PluginInfo{Seam: m.Seam, Name: m.Name, Provider: m.Plugin, Version: m.Version, Path: m.Path}
 		if m.Seam == sdk.SeamShell || m.Seam == sdk.SeamFS {

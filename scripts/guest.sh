@@ -33,11 +33,45 @@ fetch_kernel() {
   mv "$work"/boot/vmlinuz-* "$2"
 }
 
+# own_kernel sets $kernel for a guest that borrows this machine's programs. KERNEL names an image to use in place of Debian's.
+own_kernel() {
+  [[ $(uname -sm) == "Linux x86_64" ]] || fail "this needs Linux on x86-64: the guest borrows this machine's bash"
+  kernel=${KERNEL:-.cache/vmlinuz-6.1}
+  [[ -n ${KERNEL-} || -f $kernel ]] || fetch_kernel amd64 "$kernel"
+}
+
+# borrow PROGRAM FOLDER copies one of this machine's programs to a folder of the guest, with its libraries.
+borrow() {
+  local program
+  program=$(type -P "$1")
+  mkdir -p "$root/$2"
+  cp "$program" "$root/$2/"
+  borrow_libraries "$program"
+}
+
+# borrow_libraries FILE...
+borrow_libraries() {
+  local library
+  for library in $(ldd "$@" 2>/dev/null | grep -o '/[^ ]* (' | tr -d '('); do
+    [[ -e $root/$library ]] || cp -L --parents "$library" "$root"
+  done
+}
+
+open_to_all() {
+  chmod -R a+rX "$root"
+  chmod 1777 "$root/tmp" "$root/var/tmp"
+}
+
+# pack_disk NAME makes $work/NAME.img from $root. A guest reads only what it uses of a disk, and all of an archive.
+pack_disk() {
+  open_to_all
+  mke2fs -q -t ext4 -O ^has_journal -E root_owner=0:0 -d "$root" "$work/$1.img" 1G >/dev/null
+}
+
 # pack adds the guest's first process to $root, and makes the archive that the guest boots from.
 pack() {
   go build -tags kernels -ldflags='-s -w' -o "$root/init" ./itest/guest
-  chmod -R a+rX "$root"
-  chmod 1777 "$root/tmp" "$root/var/tmp"
+  open_to_all
   (cd "$root" && find . | cpio -o -H newc -R 0:0 --quiet) >"$work/initramfs"
 }
 
@@ -46,8 +80,10 @@ pack() {
 boot() {
   # QEMU translates a program anew for each address that it is loaded at, so addresses are not randomized.
   local quick="norandmaps mitigations=off kpti=0 init_on_alloc=0"
+  local archive=()
+  [[ ! -f $work/initramfs ]] || archive=(-initrd "$work/initramfs")
   timeout 900 "$2" -accel tcg -icount shift=0 -m 1024 -nic none -display none -monitor none -no-reboot \
-    -serial "file:$work/$1.log" -kernel "$3" -initrd "$work/initramfs" -append "quiet panic=-1 $quick $4" "${@:5}" </dev/null
+    -serial "file:$work/$1.log" -kernel "$3" "${archive[@]}" -append "quiet panic=-1 $quick $4" "${@:5}" </dev/null
 }
 
 # passed NAME TEST... prints a guest's console, and succeeds if the guest did, left nothing out, and passed a test of each name.

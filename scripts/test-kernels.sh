@@ -11,21 +11,9 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/guest.sh
 source scripts/guest.sh
 
-[[ $(uname -sm) == "Linux x86_64" ]] || fail "this needs Linux on x86-64: the guest borrows this machine's bash"
 need "qemu-system-x86, cpio, bubblewrap, busybox-static and e2fsprogs" qemu-system-x86_64 cpio bwrap busybox mke2fs chattr
+own_kernel
 
-kernel=${KERNEL:-.cache/vmlinuz-6.1}
-[[ -n ${KERNEL-} || -f $kernel ]] || fetch_kernel amd64 "$kernel"
-
-borrow() {
-  local program library
-  program=$(type -P "$1")
-  mkdir -p "$root/$2"
-  cp "$program" "$root/$2/"
-  for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*'); do
-    cp -L --parents "$library" "$root"
-  done
-}
 for program in bash busybox cat chattr chmod ln mkdir mv setsid sleep touch true unshare; do
   borrow $program bin
 done

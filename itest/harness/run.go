@@ -105,6 +105,9 @@ type Facts struct {
 	// Sandbox is zero under an unconfined shell.
 	Sandbox Sandbox `json:"sandbox"`
 	JobID   string  `json:"job_id"`
+	// LimitHit and Usage are zero unless the command ran under limits.
+	LimitHit string `json:"limit_hit"`
+	Usage    Usage  `json:"usage"`
 	// Findings are what Cordon found in what the call left.
 	Findings []struct{ Kind, Path, Detail, Copy string } `json:"findings"`
 	// Changes is zero unless the call was recorded.
@@ -131,6 +134,13 @@ type Changes struct {
 	Irreversible []struct{ Path, Reason string } `json:"irreversible"`
 	Pruned       int                             `json:"pruned"`
 	Unrecorded   string                          `json:"unrecorded"`
+}
+
+// Usage is what a command used.
+type Usage struct {
+	CPUMS       int64 `json:"cpu_ms"`
+	ThrottledMS int64 `json:"throttled_ms"`
+	PeakMemory  int64 `json:"peak_memory_bytes"`
 }
 
 // Stream is the end of one output stream.

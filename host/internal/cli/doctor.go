@@ -25,6 +25,8 @@ type diagnosis struct {
 	Backends   []backendVerdict `json:"backends"`
 	Proof      proof            `json:"proof"`
 	Limits     []string         `json:"limits"`
+	// Resources is about policy.limits.
+	Resources limitsVerdict `json:"resource_limits"`
 }
 
 type backendVerdict struct {
@@ -86,6 +88,7 @@ func (g *globals) diagnose(ctx context.Context) (diagnosis, error) {
 	}
 	d.Proof = site.prove(ctx, rt)
 	d.OK = d.Proof.Result != proofFailed
+	d.Resources = judgeLimits(ctx, c, d.Proof)
 	d.Limits = limits(d, inspect(c))
 	return d, nil
 }
@@ -157,6 +160,7 @@ func (d diagnosis) print() {
 	if len(d.Proof.Gaps) > 0 {
 		fmt.Printf("  gaps: %s\n", joinGaps(d.Proof.Gaps))
 	}
+	d.Resources.print()
 	if len(d.Limits) > 0 {
 		fmt.Println("\nLimits (docs/security.md has them all):")
 	}

@@ -39,6 +39,9 @@ func Context(s Situation) string {
 	if len(s.Grants) > 0 && s.Mode != sdk.DangerFullAccess && (s.Commands || s.Files) {
 		lines = append(lines, "Granted on top of that, so there is no need to ask: "+list(s.Grants))
 	}
+	if limits := s.Config.Limits; !limits.IsZero() {
+		lines = append(lines, "Limits for each command with all that it starts, which no approval lifts: "+limits.String()+".")
+	}
 	if s.Stale != "" {
 		lines = append(lines, "Tell the user that "+s.Stale+".")
 	}
