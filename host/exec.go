@@ -22,6 +22,8 @@ type Program struct {
 	Stdin, Stdout, Stderr *os.File
 	// Limits are as in [Command].
 	Limits sdk.Limits
+	// Credentials add to the deployment's. They need network = "proxy", and their hosts become reachable.
+	Credentials []Credential
 	// Signals are passed on to the program.
 	Signals <-chan os.Signal
 	// Started is called once the process exists.
@@ -44,11 +46,15 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 	if err := s.checkLimits(prog.Limits); err != nil {
 		return nil, err
 	}
+	credentials, err := s.ownCredentials(prog.Credentials)
+	if err != nil {
+		return nil, err
+	}
 	cmd := Command{Argv: prog.Argv, Dir: prog.Dir, Grants: prog.Grants}
 	result := s.logged(ctx, commandEvent("exec", cmd), nil, func(ctx context.Context, c *call) Result {
 		c.provider, c.streamed, c.final = inProcess, true, true
 		c.about(cmd.text(), c.absolute(cmd.Dir), "")
-		req := request{provider: inProcess, state: c.state, limits: prog.Limits, writable: prog.Writable}
+		req := request{provider: inProcess, state: c.state, credentials: credentials, limits: prog.Limits, writable: prog.Writable}
 		var p plan
 		var err error
 		if req.grants, err = c.given(ctx, req, prog.Grants); err == nil {

@@ -44,6 +44,8 @@ type request struct {
 	hook bool
 	// environ, unless it is nil, is the command's environment in place of the host's.
 	environ []string
+	// credentials are for this call alone.
+	credentials []policy.Credential
 	// limits lower the deployment's for this call alone.
 	limits sdk.Limits
 }
@@ -69,6 +71,8 @@ type plan struct {
 	leavesSnapshots bool
 	// trustedPath is for [sdk.Command]. It is set only by [Session.admit].
 	trustedPath string
+	// injection is for [sdk.Command] too, and is set likewise.
+	injection *sdk.Injection
 }
 
 // plan is the one way from a call to its policy, for tools, hooks, Run, Exec and Explain alike.
@@ -98,7 +102,7 @@ func (s *Session) plan(req request) (plan, error) {
 		Grants: p.grants, MakesWritable: req.provider.World == sdk.HostWorld, Unmakeable: req.unmakeable,
 		Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
 		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Untrusted: untrusted, Environ: req.environ,
-		Limits: req.limits,
+		Limits: req.limits, Credentials: req.credentials,
 	})
 	notes := p.Notes
 	for i, standing := range p.Standings {
@@ -176,6 +180,9 @@ func (s *Session) admit(req request) (plan, error) {
 	if req.provider.files {
 		return p, nil
 	}
+	if err := s.equipNetwork(&p, req); err != nil {
+		return plan{}, err
+	}
 	if path := s.lendWritable(&p, req.provider); path != "" {
 		req.unmakeable = append(req.unmakeable, path)
 		return s.admit(req)
@@ -250,6 +257,6 @@ func (s *Session) admitUnconfined(state sessionlog.State) error {
 func (p plan) command(cmd Command, dir string) sdk.Command {
 	return sdk.Command{
 		Script: cmd.Script, Argv: cmd.Argv, Dir: dir, Timeout: cmd.Timeout,
-		HostEnv: p.HostEnv, Env: p.commandEnv(), TrustedPath: p.trustedPath, Policy: p.commandPolicy(),
+		HostEnv: p.HostEnv, Env: p.commandEnv(), TrustedPath: p.trustedPath, Policy: p.commandPolicy(), Injection: p.injection,
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/jobs"
+	"github.com/cordon/cordon/host/internal/proxykit"
 	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/sdk"
 )
@@ -33,6 +34,7 @@ type Session struct {
 	releaseAuditor func()
 	// spills are those of tool calls, and go when the session closes. Those of Run are the caller's to read afterwards.
 	spills, runSpills *capture.Spills
+	proxyKit          *proxykit.Kit
 	// changing is held by one write or edit at a time, until its result is logged, so that the next finds its version.
 	changing chan struct{}
 
@@ -91,6 +93,7 @@ func (s *Session) shutDown() error {
 	s.calls.Wait()
 	s.jobs.StopAll()
 	s.spills.Clear()
+	s.proxyKit.Close()
 	s.releaseAuditor()
 	s.rt.forget(s)
 	return s.log.Close()

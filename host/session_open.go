@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/home"
 	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/proxykit"
 	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/sdk"
 )
@@ -180,6 +181,7 @@ func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker) (*Session, error
 		return capture.NewSpills(r.store.spillDir(), log.Header().ID, r.store.logs().Live)
 	}
 	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), changing: make(chan struct{}, 1), noticed: map[string]bool{}}
+	s.proxyKit = proxykit.New(r.store.dir)
 	s.machine, s.workspaceGrants = rand.Text(), grants.NewStore(r.store.dir, s.Root())
 	r.trust.Assume(policy.Writable(r.deployment.Policy, s.Root(), r.store.dir, r.environ)...)
 	s.auditor, s.releaseAuditor = r.auditorOf(s.Root())

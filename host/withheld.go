@@ -13,13 +13,13 @@ import (
 var lacksCredentials = lazyre.New(`(?i)unauthori[sz]ed|unauthenticated|authentication|credentials|api[ _-]?key|access[ _-]token|\bE?40[13]\b`)
 
 // withheld returns the variables that were kept from a command that has ended, if that may have mattered to it.
-// On weak evidence it names each only once in a session.
-func (c *call) withheld(o *Outcome) []string {
+// On weak evidence it names each only once in a session. It leaves out the guarded ones, which env_allow would not pass.
+func (c *call) withheld(o *Outcome, guarded []string) []string {
 	environ := c.environ
 	if environ == nil {
 		environ = c.rt.environ
 	}
-	all := policy.Withheld(environ, c.rt.deployment.Policy.EnvAllow)
+	all := policy.Withheld(environ, slices.Concat(c.rt.deployment.Policy.EnvAllow, guarded))
 	if len(all) == 0 || c.provider.World != sdk.HostWorld {
 		return nil
 	}

@@ -15,12 +15,13 @@ import (
 )
 
 var (
-	pluginHeader = hcl.BlockHeaderSchema{Type: "plugin", LabelNames: []string{"seam", "name"}}
-	fileSchema   = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "policy"}, pluginHeader, {Type: "escalation"},
+	pluginHeader     = hcl.BlockHeaderSchema{Type: "plugin", LabelNames: []string{"seam", "name"}}
+	credentialHeader = hcl.BlockHeaderSchema{Type: "credential", LabelNames: []string{"name"}}
+	fileSchema       = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "policy"}, pluginHeader, credentialHeader, {Type: "escalation"},
 		{Type: "hook", LabelNames: []string{"event"}}, {Type: "profile", LabelNames: []string{"name"}},
 	}}
-	profileSchema = &hcl.BodySchema{Attributes: attributes("without"), Blocks: []hcl.BlockHeaderSchema{{Type: "policy"}, pluginHeader}}
+	profileSchema = &hcl.BodySchema{Attributes: attributes("without"), Blocks: []hcl.BlockHeaderSchema{{Type: "policy"}, pluginHeader, credentialHeader}}
 )
 
 // Load finds, reads and checks a deployment file, with all of its profiles.
@@ -62,23 +63,24 @@ func Load(src Source) (*Deployment, error) {
 
 // layer is the top level of the file, or a profile laid over it.
 type layer struct {
-	at      hcl.Range
-	policy  policy.Config
-	plugins map[sdk.Seam]*Plugin
-	dropped map[sdk.Seam]*hcl.Range
+	at          hcl.Range
+	policy      policy.Config
+	plugins     map[sdk.Seam]*Plugin
+	dropped     map[sdk.Seam]*hcl.Range
+	credentials []credential
 }
 
 func (d *decoder) deployment(body hcl.Body, profile string, dirs []string) *Deployment {
 	blocks := d.content(body, fileSchema).Blocks
 	out := &Deployment{File: d.path, Profile: profile, Escalation: d.escalation(d.single(blocks, "escalation")), source: d.source}
 
-	base := layer{at: hcl.Range{Start: hcl.InitialPos}, plugins: d.plugins(blocks, dirs)}
+	base := layer{at: hcl.Range{Start: hcl.InitialPos}, plugins: d.plugins(blocks, dirs), credentials: d.credentials(blocks, nil)}
 	var allowHosts *hcl.Attribute
 	base.policy, allowHosts = d.policy(d.single(blocks, "policy"), policy.Default())
 	profiles := d.profiles(blocks, base, profile, dirs)
 
-	proxied := false
-	for _, l := range append(slices.Collect(maps.Values(profiles)), base) {
+	proxied, layers := false, append(slices.Collect(maps.Values(profiles)), base)
+	for _, l := range layers {
 		proxied = proxied || l.policy.Network == sdk.NetworkProxy
 		for _, p := range l.plugins {
 			out.Programs = append(out.Programs, p.programs(dirs)...)
@@ -91,10 +93,16 @@ func (d *decoder) deployment(body hcl.Body, profile string, dirs []string) *Depl
 	switch chosen, known := profiles[profile]; {
 	case profile == "":
 		d.apply(base, out, dirs)
+		d.applyCredentials(&out.Policy, base, layers)
 	case known:
 		d.apply(chosen, out, dirs)
+		d.applyCredentials(&out.Policy, chosen, layers)
 	default:
 		d.unknownProfile(profile, blocks.OfType("profile"))
+	}
+
+	if out.Policy.Network != sdk.NetworkProxy {
+		d.idleCredentials(blocks, base.policy.Network)
 	}
 
 	root, _ := filepath.Abs(out.Policy.WorkspaceRoot)
@@ -152,6 +160,8 @@ func (d *decoder) profile(block *hcl.Block, base layer, dirs []string) layer {
 	var allowHosts *hcl.Attribute
 	l.policy, allowHosts = d.policy(d.single(content.Blocks, "policy"), base.policy)
 	d.idleHosts(allowHosts, l.policy.Network)
+	l.credentials = d.credentials(content.Blocks, base.credentials)
+	d.idleCredentials(content.Blocks, l.policy.Network)
 
 	own := d.plugins(content.Blocks, dirs)
 	maps.Copy(l.plugins, own)

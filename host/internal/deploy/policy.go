@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -16,7 +17,7 @@ import (
 
 var policySchema = &hcl.BodySchema{Attributes: attributes(
 	"mode", "workspace_root", "tmp", "scratch", "writable", "protect", "hide", "devices", "caches", "env_allow",
-	"require_full_enforcement", "network", "allow_hosts", "allow_ports", "allow_sockets",
+	"require_full_enforcement", "network", "allow_hosts", "allow_ports", "allow_sockets", "publish_ports",
 ), Blocks: []hcl.BlockHeaderSchema{{Type: "limits"}}}
 
 // policy lays a policy block, which may be nil, over cfg. It returns the block's allow_hosts too, if it has any.
@@ -30,6 +31,7 @@ func (d *decoder) policy(block *hcl.Block, cfg policy.Config) (_ policy.Config, 
 		d.policyAttribute(fieldOf(attrs[name]), &cfg)
 	}
 	cfg.Limits = d.limits(d.single(content.Blocks, "limits"), cfg.Limits)
+	d.circularPorts(cmp.Or(attrs["publish_ports"], attrs["allow_ports"]), cfg)
 	if len(cfg.AllowHosts) == 0 {
 		return cfg, nil
 	}
@@ -71,6 +73,8 @@ func (d *decoder) policyAttribute(f field, cfg *policy.Config) {
 		cfg.AllowHosts = list(d, f, d.checked(func(host string) (string, error) { return host, netproxy.CheckHost(host) }))
 	case "allow_ports":
 		cfg.AllowPorts = list(d, f, d.port)
+	case "publish_ports":
+		cfg.PublishPorts = list(d, f, d.publishedPort)
 	case "allow_sockets":
 		cfg.AllowSockets = list(d, f, path)
 	}
@@ -83,6 +87,27 @@ func (d *decoder) port(f field) (uint16, bool) {
 		return 0, false
 	}
 	return uint16(n), ok
+}
+
+// publishedPort leaves out the ports on which no command can listen, and those that Cordon uses inside the sandbox.
+func (d *decoder) publishedPort(f field) (uint16, bool) {
+	const first, last = 1024, 60999
+	port, ok := d.port(f)
+	if ok && (port < first || port > last) {
+		d.invalid(f, fmt.Sprintf("Port %d cannot be published. Move the server to a port from %d to %d.", port, first, last))
+		return 0, false
+	}
+	return port, ok
+}
+
+// circularPorts refuses a port that would lead both into the sandbox and out of it. The attribute may be nil.
+func (d *decoder) circularPorts(attr *hcl.Attribute, cfg policy.Config) {
+	for _, port := range cfg.PublishPorts {
+		if attr != nil && slices.Contains(cfg.AllowPorts, port) {
+			d.fail(attr.NameRange, fmt.Sprintf("Port %d is in both publish_ports and allow_ports", port),
+				"Keep it in publish_ports if the server runs in the sandbox, and in allow_ports if it runs outside.")
+		}
+	}
 }
 
 func variableName(name string) (string, error) {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/cordon/cordon/host/internal/deploy"
+	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/internal/protocol/client"
 	"github.com/cordon/cordon/internal/protocol/wire"
 	"github.com/cordon/cordon/sdk"
@@ -82,7 +84,7 @@ func (s *slot) start(ctx context.Context) (*client.Process, deploy.Problems) {
 	}
 	process, err := client.Start(ctx, client.Spec{
 		Name: p.Name, Path: p.Path, Args: p.Args, Env: p.Env, Dir: p.Dir, SHA256: p.SHA256, Logger: s.set.opts.Logger,
-		TrustedPath: path,
+		TrustedPath: path, Inherited: policy.ForPlugins(os.Environ(), s.set.deployment.Policy.Guarded),
 	})
 	if failed, ok := errors.AsType[*client.StartError](err); ok {
 		attribute := ""

@@ -44,7 +44,11 @@ type Config struct {
 	AllowHosts   []string
 	AllowPorts   []uint16
 	AllowSockets []string
-	Limits       sdk.Limits
+	PublishPorts []uint16
+	// Credentials are empty unless Network is proxy. Guarded are the variables, theirs among them, whose values no command or plugin gets.
+	Credentials []Credential
+	Guarded     []string
+	Limits      sdk.Limits
 }
 
 // Default returns the settings of an empty policy block.
@@ -83,6 +87,8 @@ type Call struct {
 	Grants []Grant
 	// Limits can only lower the deployment's.
 	Limits sdk.Limits
+	// Credentials add to the deployment's.
+	Credentials []Credential
 	// Programs are more programs that Cordon starts, relative to the root.
 	Programs []string
 	// Untrusted is wherever any confined command could have written, in any workspace.
@@ -98,6 +104,9 @@ type Resolved struct {
 	// HostEnv is Cordon's environment without credentials, and Env what the
 	// policy sets on top of it. Both may be shared between calls: do not change them.
 	HostEnv, Env []string
+	// Credentials are those whose placeholders are in Env. Guarded are the variables whose values are in neither list.
+	Credentials []sdk.Credential
+	Guarded     []string
 	// Opened are the paths that the policy makes writable.
 	Opened []string
 	// Named are the canonical entries of policy.writable, and the granted paths that were protected.

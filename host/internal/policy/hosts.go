@@ -14,8 +14,7 @@ const firstOpenPort = 1024
 
 func forwarded(host netproxy.Pattern) bool { return host.Local() && host.Port() >= firstOpenPort }
 
-// grantHosts adds the call's granted hosts to a restricted network. A port of the host's loopback
-// is forwarded, which suits any client. Every other host is reached through the proxy.
+// grantHosts adds the call's granted hosts to a restricted network.
 func (s *survey) grantHosts(n *sdk.Network) {
 	for i, g := range s.call.Grants {
 		if g.Path() != "" || !n.Restricted() {
@@ -26,18 +25,23 @@ func (s *survey) grantHosts(n *sdk.Network) {
 			s.standings[i].Refused = refuse(g, "%v", err)
 			continue
 		}
-		if forwarded(host) {
-			n.AllowPorts = append(slices.Clip(n.AllowPorts), host.Port())
-			if n.Mode != sdk.NetworkProxy || !netproxy.ProxiesLoopback(n.AllowHosts) {
-				continue
-			}
+		openHost(n, host, g.Target())
+	}
+}
+
+// openHost forwards a port of the host's loopback, which suits any client. Every other host is reached through the proxy.
+func openHost(n *sdk.Network, host netproxy.Pattern, text string) {
+	if forwarded(host) {
+		n.AllowPorts = append(slices.Clip(n.AllowPorts), host.Port())
+		if n.Mode != sdk.NetworkProxy || !netproxy.ProxiesLoopback(n.AllowHosts) {
+			return
 		}
-		// Under "none" the list is empty so far: loading the deployment drops one that a profile inherited.
-		n.Mode, n.AllowHosts = sdk.NetworkProxy, append(slices.Clip(n.AllowHosts), g.Target())
-		if host.Name() == "localhost" {
-			// The proxy dials an address that is not public only if that is listed too.
-			n.AllowHosts = append(n.AllowHosts, withPort("127.0.0.1", host.Port()), withPort("::1", host.Port()))
-		}
+	}
+	// Under "none" the list is empty so far: loading the deployment drops one that a profile inherited.
+	n.Mode, n.AllowHosts = sdk.NetworkProxy, append(slices.Clip(n.AllowHosts), text)
+	if host.Name() == "localhost" {
+		// The proxy dials an address that is not public only if that is listed too.
+		n.AllowHosts = append(n.AllowHosts, withPort("127.0.0.1", host.Port()), withPort("::1", host.Port()))
 	}
 }
 

@@ -61,6 +61,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	out.Policy.Limits = r.cfg.Limits.Tighten(call.Limits)
 	if call.Mode == sdk.DangerFullAccess {
 		out.Policy.RequireFull = r.cfg.RequireFull && !out.Policy.Limits.IsZero()
+		s.guardSecrets(&out)
 		return out, nil
 	}
 
@@ -97,6 +98,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 		toolCache{s, cache, out.Policy}.seed()
 		out.Env = toolCache{caller, cache, out.Policy}.environ()
 	}
+	s.guardSecrets(&out)
 	out.Notes, out.Named = s.notes, s.named
 	return out, out.Policy.Validate()
 }

@@ -121,6 +121,10 @@ func busAddresses(address string) []string {
 
 func (s *survey) network() sdk.Network {
 	n := sdk.Network{Mode: s.cfg.Network, AllowHosts: s.cfg.AllowHosts, AllowPorts: s.cfg.AllowPorts, AllowSockets: s.grantedSockets}
+	if n.Restricted() && !s.call.Hook {
+		n.PublishPorts = s.cfg.PublishPorts
+	}
+	s.openCredentialHosts(&n)
 	s.grantHosts(&n)
 	for _, entry := range s.cfg.AllowSockets {
 		if r, ok := s.trusted(from(s.call.Root, entry)); ok {

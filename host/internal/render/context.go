@@ -100,8 +100,16 @@ func (s Situation) network() string {
 		return "Network: allowed."
 	case s.Config.Network == sdk.NetworkProxy && len(s.Config.AllowHosts) > 0:
 		line = "Network: only through the proxy that the environment names, to " + list(s.Config.AllowHosts) + "."
+	case len(s.Config.Credentials) > 0:
+		line = "Network: only to the hosts of credentials."
 	default:
 		line = "Network: none."
+	}
+	for _, c := range s.Config.Credentials {
+		line += " $" + sdk.Visible(c.Env) + " holds a placeholder, which works as the real value in request headers to " + list(c.Hosts) + "."
+	}
+	if len(s.Config.PublishPorts) > 0 {
+		line += " The user can reach servers on these ports of localhost: " + list(s.Config.PublishPorts) + "."
 	}
 	if len(s.Config.AllowPorts) > 0 {
 		line += " Open ports of the host's loopback: " + list(s.Config.AllowPorts) + "."

@@ -119,7 +119,11 @@ func (c *child) spawn() (stdout *os.File, err error) {
 		}
 		theirs, ours = append(theirs, writers[i]), append(ours, readers[i])
 	}
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PLUGIN_") })
+	inherited := slices.Clone(c.spec.Inherited)
+	if inherited == nil {
+		inherited = os.Environ()
+	}
+	inherited = slices.DeleteFunc(inherited, func(v string) bool { return strings.HasPrefix(v, "PLUGIN_") })
 	inherited, _ = safepath.Env(inherited, cmp.Or(c.spec.TrustedPath, safepath.New(nil).Path(os.Getenv("PATH"))))
 	cmd := &exec.Cmd{
 		Path: c.spec.Path, Args: append([]string{c.spec.Path}, c.spec.Args...), Dir: "/",

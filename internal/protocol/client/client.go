@@ -30,7 +30,9 @@ type Spec struct {
 	// Path is the program. It is never looked up in PATH.
 	Path string
 	Args []string
-	// Env is set on top of this process's environment, as NAME=value.
+	// Inherited, unless it is nil, replaces this process's environment.
+	Inherited []string
+	// Env is set on top of that, as NAME=value.
 	Env []string
 	// TrustedPath is the plugin's PATH. By default that is this process's, less its relative entries.
 	TrustedPath string

@@ -1,0 +1,82 @@
+package host
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Credential is a variable of this process's environment, as it was at [Open], that a program can use and cannot see.
+// It works as a credential block of the deployment file does.
+type Credential struct {
+	// Env is the variable's name.
+	Env string
+	// Hosts are where its value may go. One without a port means port 443.
+	Hosts []string
+	// Headers, unless empty, are the only request headers that it may go into.
+	Headers []string
+}
+
+// ownCredentials checks the credentials of one call.
+func (s *Session) ownCredentials(given []Credential) (checked []policy.Credential, err error) {
+	for _, c := range given {
+		if _, err := policy.CredentialValue(c.Env, s.rt.resolver.Getenv(c.Env)); err != nil {
+			return nil, err
+		}
+		hosts := make([]string, len(c.Hosts))
+		for i, host := range c.Hosts {
+			if hosts[i], err = policy.CredentialHost(host); err != nil {
+				return nil, sdk.Errorf(sdk.ErrInvalidArgs, "the credential %s: %v", sdk.Visible(c.Env), err)
+			}
+		}
+		checked = append(checked, policy.Credential{Name: c.Env, Env: c.Env, Hosts: hosts, Headers: c.Headers})
+	}
+	return checked, nil
+}
+
+// equipNetwork refuses a command whose shell would drop a part of its network in silence, and gives one
+// that has a proxy the files and variables with which ordinary clients use that.
+func (s *Session) equipNetwork(p *plan, req request) error {
+	network := p.Policy.Network
+	if len(req.credentials) > 0 && len(p.Credentials) == 0 {
+		return sdk.NewError(sdk.ErrInvalidArgs, "only the proxy can add a credential to requests, and this call has none").
+			WithFix(`set network = "proxy", and use a mode that confines`)
+	}
+	for _, need := range [...]struct {
+		relied  bool
+		feature sdk.Feature
+	}{{len(p.Credentials) > 0, sdk.FeatureCredentials}, {len(network.PublishPorts) > 0, sdk.FeaturePublishPorts}} {
+		if need.relied && !req.provider.Features.Has(need.feature) {
+			return sdk.NewError(sdk.ErrSandboxUnavailable, "the shell plugin does not declare the feature %q, so the command did not run", need.feature).
+				WithFix("use a current bash-sandbox, or remove the setting from the deployment")
+		}
+	}
+	if network.Mode != sdk.NetworkProxy || req.provider.World != sdk.HostWorld {
+		return nil
+	}
+	current := func(name string) string { return cmp.Or(policy.Lookup(p.Env, name), policy.Lookup(p.HostEnv, name)) }
+	if bin, err := s.proxyKit.Bin(); err != nil {
+		s.notify("ssh will not use the proxy, because its wrapper cannot be made (" + sdk.Visible(err.Error()) + "); point CORDON_STATE_DIR at a writable folder")
+	} else if path := current("PATH"); bin != "" && path != "" {
+		p.Env = append(slices.Clip(p.Env), "PATH="+bin+string(filepath.ListSeparator)+path)
+	}
+	if len(p.Credentials) > 0 {
+		trust, err := s.proxyKit.Trust(s.rt.resolver.Getenv)
+		if err != nil {
+			return sdk.NewError(sdk.ErrSandboxUnavailable, "the certificates that credentials need cannot be made, so the command did not run").
+				WithCause(err).WithFix("point CORDON_STATE_DIR at a writable folder")
+		}
+		const java = "JAVA_TOOL_OPTIONS"
+		p.Env = slices.Concat(p.Env, trust.Env, []string{java + "=" + strings.TrimSpace(current(java)+" "+trust.JavaOption)})
+		p.injection = &sdk.Injection{Credentials: p.Credentials, Authority: trust.Authority, AuthorityKey: trust.Key}
+	}
+	if dir := s.proxyKit.Dir(); dir != "" && p.Policy.Decide(dir).Access != sdk.AccessRead {
+		p.Policy.Rules = append(slices.Clone(p.Policy.Rules), sdk.Rule{Path: dir, Access: sdk.AccessRead, Kind: sdk.KindDir, Source: sdk.SourceState})
+		slices.SortFunc(p.Policy.Rules, func(a, b sdk.Rule) int { return strings.Compare(a.Path, b.Path) })
+	}
+	return nil
+}
