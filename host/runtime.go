@@ -25,6 +25,8 @@ type Options struct {
 	Config string
 	// Profile defaults to $CORDON_PROFILE.
 	Profile string
+	// Exact turns those defaults off: an empty Config is the built-in deployment, and an empty Profile is none.
+	Exact bool
 	// Workspace replaces the deployment's default root.
 	Workspace string
 	// Session names the stored session that the runtime is opened for. If it
@@ -101,7 +103,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 		return nil, err
 	}
 	r.environ, r.trust = os.Environ(), trust.NewKeeper(r.store.dir, os.Getenv("PATH"))
-	source := deploy.Source{Path: opts.Config, Profile: opts.Profile}
+	source := deploy.Source{Path: opts.Config, Profile: opts.Profile, Exact: opts.Exact}
 	var server *sessionlog.Server
 	if opts.Inspect && opts.Session != "" && opts.Config == "" && opts.Profile == "" {
 		if server, err = r.store.logs().Server(opts.Session); err != nil {
