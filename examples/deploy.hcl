@@ -5,9 +5,13 @@ policy {
   mode           = "workspace-write" # read-only if omitted
   workspace_root = cwd()             # for calls whose session has no root of its own
 
+  # Keys, logins, browser profiles, histories and the workspace's .env files: docs/secrets.md.
+  # hide_secrets = true
+
   # writable = ["~/shared-builds"] # more places to write
   # protect  = [".envrc"]          # read-only, although inside the workspace
-  # hide     = ["~/.ssh"]          # neither read nor written
+  # hide     = ["**/*.pem"]        # neither read nor written
+  # readable = [".env.test"]       # read, although it would be hidden
   # network  = "none"              # or "proxy", with allow_hosts = ["*.example.com"]
 }
 
@@ -39,30 +43,11 @@ plugin "snapshot" "snapshot-local" {
   # }
 }
 
-# --profile strict: no network, and the usual credential stores out of sight.
+# --profile strict: no network, and the well-known secrets out of sight.
 profile "strict" {
   policy {
-    network = "none"
-    hide = [
-      "~/.ssh",
-      "~/.gnupg",
-      "~/.netrc",
-      "~/.git-credentials",
-      "~/.password-store",
-      "~/.vault-token",
-      "~/.aws",
-      "~/.azure",
-      "~/.kube",
-      "~/.docker",
-      "~/.npmrc",
-      "~/.pypirc",
-      "~/.cargo/credentials.toml",
-      "~/.terraform.d/credentials.tfrc.json",
-      "~/.config/gcloud",
-      "~/.config/gh",
-      "~/.local/share/keyrings",
-      "~/Library/Keychains",
-    ]
+    network      = "none"
+    hide_secrets = true
   }
 }
 
@@ -70,7 +55,8 @@ profile "strict" {
 profile "unconfined" {
   without = ["sandbox", "approval", "presets"]
   policy {
-    mode = "danger-full-access"
+    mode         = "danger-full-access"
+    hide_secrets = false
   }
   plugin "shell" "bash-local" {}
   plugin "fs" "fs-local" {}

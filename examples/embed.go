@@ -3,7 +3,7 @@ package examples
 
 import _ "embed"
 
-// Deploy is deploy.hcl: what applies when there is no deployment file, and what `cordon init` writes.
+// Deploy is deploy.hcl: what applies when there is no deployment file. `cordon init` writes it with hide_secrets on.
 //
 //go:embed deploy.hcl
 var Deploy string

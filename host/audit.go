@@ -115,9 +115,18 @@ func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, er
 	defer func() {
 		report := outcome.Sandbox
 		e.note(watch.End(report != nil && report.Evidence != sdk.EvidenceWitness && slices.Contains(report.Gaps, sdk.GapProtectedPaths)))
+		e.note(e.newMatches())
 		outcome.Sandbox = e.complete(report)
 	}()
 	return do()
+}
+
+// newMatches returns a finding for each match of a pattern that the kernel never guarded, because it is newer than the plan.
+func (e *execution) newMatches() (findings []audit.Finding) {
+	for _, path := range e.call.rt.resolver.Appeared(e.plan.Resolved) {
+		findings = append(findings, audit.Finding{Kind: audit.Appeared, Path: path})
+	}
+	return findings
 }
 
 // rememberOwned notes the user's hooks and settings, so that undoing the call can bring them back.

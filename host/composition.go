@@ -65,7 +65,7 @@ func (r *Runtime) notices(state sessionlog.State) []string {
 	if mode := r.mode(state); mode != sdk.DangerFullAccess {
 		ignored = append(ignored, string(mode)+" mode")
 	}
-	if len(config.Hide) > 0 || len(config.Protect) > 0 || config.Network != sdk.NetworkAllow {
+	if config.Hides() || len(config.Protect) > 0 || config.Network != sdk.NetworkAllow {
 		ignored = append(ignored, "the policy's hide, protect and network")
 	}
 	for _, m := range r.plugins.Composition() {

@@ -94,6 +94,9 @@ func grantOf(rule sdk.Rule) sdk.Grant {
 
 // reason is a rule in words, and how to lift it if it is a default.
 func reason(rule sdk.Rule, mode sdk.Mode) string {
+	if rule.Source == sdk.SourceSecret && rule.Access == sdk.AccessHidden {
+		return ruleReason(rule, mode) + "; name it in policy.readable or policy.writable to lift that"
+	}
 	if rule.Source == sdk.SourceAgent || rule.Source == sdk.SourceGit {
 		return ruleReason(rule, mode) + "; name it in policy.writable to lift that"
 	}
@@ -118,8 +121,13 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 		what = "holds this workspace's build caches (policy.caches)"
 	case sdk.SourceWorktree:
 		what = "is where git keeps the repository that this workspace belongs to"
-	case sdk.SourceWritable, sdk.SourceProtect, sdk.SourceHide:
+	case sdk.SourceWritable, sdk.SourceReadable, sdk.SourceProtect, sdk.SourceHide:
 		what = "is named in policy." + string(rule.Source)
+	case sdk.SourceSecret:
+		what = "is a well-known place for secrets, which policy.hide_secrets hides"
+		if rule.Access != sdk.AccessHidden {
+			what = "lies among secrets and is none, so policy.hide_secrets leaves it readable"
+		}
 	case sdk.SourceState:
 		what = "holds Cordon's state, and is always protected"
 	case sdk.SourceSnapshots:

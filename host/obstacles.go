@@ -54,7 +54,7 @@ func hiddenMarkers(o *Outcome, p sdk.Policy, command string, streamed bool) []st
 	}
 	for _, r := range p.Rules {
 		name, inside := strings.CutPrefix(r.Path, p.Root+"/")
-		if inside && r.Source == sdk.SourceHide && r.Exists() && (streamed || strings.Contains(o.Stderr.Text+o.Stdout.Text, filepath.Base(name))) {
+		if inside && r.Access == sdk.AccessHidden && r.Exists() && (streamed || strings.Contains(o.Stderr.Text+o.Stdout.Text, filepath.Base(name))) {
 			return []string{render.HiddenFromGit(r.Path)}
 		}
 	}

@@ -58,6 +58,8 @@ type plan struct {
 	// grants are in the order of the standings. The first own of them are the request's, and the rest are remembered.
 	grants []policy.Grant
 	own    int
+	// widened says that the call has writable paths of its own.
+	widened bool
 	// lent and scratch, the temp folder of a read-only command, are set only by [Session.admit].
 	lent    loans
 	scratch string
@@ -90,7 +92,7 @@ func (s *Session) plan(req request) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	p := plan{mode: mode, grants: slices.Clip(req.grants), own: len(req.grants)}
+	p := plan{mode: mode, grants: slices.Clip(req.grants), own: len(req.grants), widened: len(req.writable) > 0}
 	if !req.hook && !req.bare && mode != sdk.DangerFullAccess {
 		for _, h := range s.held(req.state) {
 			if g := ruleOf(h); !slices.Contains(req.without, g.Grant) {
@@ -222,6 +224,7 @@ func (s *Session) undeclared(by provider, p plan) (gaps []sdk.Gap) {
 	}{
 		{!by.files && by.World == sdk.HostWorld && p.trustedPath != plainlyTrustedPath(p.Policy, policy.Lookup(p.HostEnv, "PATH")), sdk.FeatureTrustedPath, sdk.GapRunnerPath},
 		{!by.files && len(p.Policy.Network.ClosedAbstractSockets) > 0, sdk.FeatureAbstractSockets, sdk.GapUnixSockets},
+		{len(p.Policy.Patterns) > 0, sdk.FeaturePatterns, sdk.GapProtectedNames},
 		{p.IgnoresCase && p.Policy.Mode == sdk.WorkspaceWrite, sdk.FeatureCaseFolding, sdk.GapProtectedNames},
 		{!by.files && !p.Policy.Limits.IsZero(), sdk.FeatureLimits, sdk.GapLimits},
 	} {

@@ -62,10 +62,10 @@ func (s *Session) snapshotScope(p *plan) (sdk.SnapshotScope, error) {
 	scope := sdk.SnapshotScope{
 		Root: s.Root(), Store: workspaceSnapshots(own[0], s.Root()), Session: snapshotName(s.log.Header()), Ignored: own,
 	}
-	if len(s.rt.deployment.Policy.Hide) == 0 {
+	if !s.rt.deployment.Policy.Hides() {
 		return scope, nil
 	}
-	if p == nil || p.mode != sdk.WorkspaceWrite || len(p.grants) > 0 {
+	if p == nil || p.mode != sdk.WorkspaceWrite || len(p.grants) > 0 || p.widened {
 		bare, err := s.plan(request{provider: inProcess, mode: sdk.WorkspaceWrite, bare: true, trial: true})
 		if err != nil {
 			return scope, err
@@ -73,8 +73,15 @@ func (s *Session) snapshotScope(p *plan) (sdk.SnapshotScope, error) {
 		p = &bare
 	}
 	for _, r := range p.Policy.Rules {
-		if r.Access == sdk.AccessHidden && r.Source != sdk.SourceSnapshots {
+		// Most of the well-known secrets are not on any one machine.
+		idle := r.Source == sdk.SourceSecret && !r.Exists() && !sdk.Within(r.Path, scope.Root)
+		if r.Access == sdk.AccessHidden && r.Source != sdk.SourceSnapshots && !idle {
 			scope.Hidden = append(scope.Hidden, r.Path)
+		}
+	}
+	for _, pattern := range p.Policy.Patterns {
+		if pattern.Access == sdk.AccessHidden {
+			scope.Patterns = append(scope.Patterns, pattern)
 		}
 	}
 	return scope, nil

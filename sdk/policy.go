@@ -169,6 +169,14 @@ func (p Policy) Hides() bool {
 		slices.ContainsFunc(p.Patterns, func(g Pattern) bool { return g.Access == AccessHidden })
 }
 
+// HidesNames reports whether policy.hide names something that exists. Otherwise only the content
+// of what is hidden matters, and a runner need not go out of its way to keep its names from being listed.
+func (p Policy) HidesNames() bool {
+	return slices.ContainsFunc(p.Rules, func(r Rule) bool {
+		return r.Access == AccessHidden && r.Exists() && r.Source != SourceSecret && r.Source != SourceSnapshots
+	})
+}
+
 // MissingNames returns the rules for protected names that do not exist, and that a command could
 // otherwise create. No mount can cover one, so they take [FeatureProtectNames] or the witness.
 func (p Policy) MissingNames() []Rule {

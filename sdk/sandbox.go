@@ -131,6 +131,8 @@ const (
 	GapProtectedPaths Gap = "protected-paths"
 	// GapProtectedNames means that missing protected names rely on the witness.
 	GapProtectedNames Gap = "protected-names"
+	// GapHiddenPaths means that existing hidden paths rely on the witness.
+	GapHiddenPaths Gap = "hidden-paths"
 	// GapPrivateTmp means that the temp folders are the host's, although private ones were asked for.
 	GapPrivateTmp Gap = "private-tmp"
 	// GapUnixSockets means that closing the Unix sockets outside the sandbox relies on the witness.

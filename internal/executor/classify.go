@@ -34,6 +34,9 @@ type ending struct {
 // signalBase is added to a signal's number by a runner that waits for the command, as by a shell.
 const signalBase = 128
 
+// sshRefusal is how ssh says that a server took none of its keys.
+const sshRefusal = "Permission denied (publickey"
+
 func classify(policy sdk.Policy, c sdk.Confinement, end ending) (sdk.Outcome, error) {
 	if detail, failed := runnerFailure(c.FailureRules, end); failed {
 		return sdk.Outcome{}, sdk.NewError(sdk.ErrSandboxUnavailable,
@@ -54,6 +57,13 @@ func classify(policy sdk.Policy, c sdk.Confinement, end ending) (sdk.Outcome, er
 
 	report := newReport(policy, c, end.account.Started)
 	denials := slices.Concat(end.account.Denials, end.refused)
+	if len(denials) == 0 && exit.Code != 0 {
+		// Nothing else explains the failure.
+		denials = end.account.Wanted
+		if containsAny(end.stderr, []string{sshRefusal}) {
+			denials = slices.Concat(denials, end.account.SpareKeys)
+		}
+	}
 	report.Denials = denials[:min(len(denials), sdk.MaxDenials)]
 	report.Obstacles = end.account.Obstacles
 	report.Denied = len(denials) > 0 || !end.account.Started && exit.Code != 0 && containsAny(end.stderr, c.DenialSignatures)

@@ -28,6 +28,9 @@ func unwitnessedGaps(policy sdk.Policy, c sdk.Confinement) (gaps []sdk.Gap) {
 	if lacks(sdk.FeatureProtectNames) && len(policy.MissingNames()) > 0 && !slices.Contains(c.Gaps, sdk.GapProtectedPaths) {
 		gaps = append(gaps, sdk.GapProtectedNames)
 	}
+	if len(policy.Patterns) > 0 && !slices.Contains(c.Gaps, sdk.GapProtectedPaths) {
+		gaps = append(gaps, sdk.GapProtectedNames)
+	}
 	// A runner that closes the whole network closes these with it, or names the gap itself.
 	if lacks(sdk.FeatureClosedSockets) && policy.Network.ClosesServices() && !policy.Network.Restricted() {
 		gaps = append(gaps, sdk.GapUnixSockets)

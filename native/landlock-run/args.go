@@ -5,11 +5,14 @@ import (
 	"strconv"
 )
 
-const usage = "usage: landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--exact] [--stdio] [--sockets] -- ARGV..., or landlock-run --probe"
+const usage = "usage: landlock-run [--ro PATH]... [--rw PATH]... [--ro-try PATH]... [--list PATH]... " +
+	"[--exact] [--stdio] [--sockets] -- ARGV..., or landlock-run --probe"
 
 type grant struct {
 	path  string
 	write bool
+	// listOnly grants let folders be listed, and no file be read.
+	listOnly bool
 	// optional grants are left out if they cannot be opened, which only narrows the sandbox.
 	optional bool
 }
@@ -35,11 +38,11 @@ func parse(args []string) (options, error) {
 				return options{}, errors.New("no command after --; " + usage)
 			}
 			return o, nil
-		case "--ro", "--rw", "--ro-try":
+		case "--ro", "--rw", "--ro-try", "--list":
 			if i++; i == len(args) || args[i] == "" {
 				return options{}, errors.New(flag + " needs a path; " + usage)
 			}
-			o.grants = append(o.grants, grant{path: args[i], write: flag == "--rw", optional: flag == "--ro-try"})
+			o.grants = append(o.grants, grant{path: args[i], write: flag == "--rw", listOnly: flag == "--list", optional: flag == "--ro-try"})
 		case "--exact":
 			o.exact = true
 		case "--stdio":

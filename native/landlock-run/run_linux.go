@@ -50,11 +50,13 @@ func restrict(abi landlock.ABI, o options) error {
 	}
 	writeRights := abi.Rights() &^ deviceNodes
 	for _, g := range o.grants {
-		rights := uint64(landlock.ReadRights)
+		rights := landlock.ReadRights | connect
 		if g.write {
-			rights = writeRights
+			rights = writeRights | connect
+		} else if g.listOnly {
+			rights = unix.LANDLOCK_ACCESS_FS_READ_DIR
 		}
-		if err := rules.Grant(g.path, rights|connect, o.exact); err != nil && !g.optional {
+		if err := rules.Grant(g.path, rights, o.exact); err != nil && !g.optional {
 			return launch.Failure("cannot grant "+strconv.Quote(g.path), err)
 		}
 	}

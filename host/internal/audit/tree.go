@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon/cordon/host/internal/filestat"
+	"github.com/cordon/cordon/host/internal/lookout"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -30,7 +31,7 @@ type tree struct {
 	id   filestat.ID
 	// tops are the root, and the writable folders outside it that its links lead to.
 	tops    map[string]*folder
-	watcher *watcher
+	watcher *lookout.Folders
 	scans   int
 	last    *scan
 }
@@ -50,7 +51,7 @@ type folder struct {
 type scan struct {
 	root    string
 	reach   reach
-	watcher *watcher
+	watcher *lookout.Folders
 	workers chan struct{}
 	pending sync.WaitGroup
 	count   atomic.Int64
@@ -70,12 +71,12 @@ const (
 )
 
 func (t *tree) scan(r reach) *scan {
-	if t.watcher != nil && !t.watcher.changed() && len(t.last.unchecked) == 0 && filestat.Identify(t.root) == t.id &&
+	if t.watcher != nil && !t.watcher.Changed(mattersToGit) && len(t.last.unchecked) == 0 && filestat.Identify(t.root) == t.id &&
 		slices.Equal(exitsAmong(t.last.links, t.root, r), t.last.exits) {
 		return t.last
 	}
 	if t.scans++; t.watcher == nil && t.scans > watchAfterScans && t.last.count.Load() >= watchFromSize {
-		t.watcher = newWatcher()
+		t.watcher = lookout.NewFolders()
 	}
 	t.id = filestat.Identify(t.root)
 	s := &scan{root: t.root, reach: r, watcher: t.watcher, workers: make(chan struct{}, runtime.GOMAXPROCS(0)-1)}
@@ -89,8 +90,17 @@ func (t *tree) scan(r reach) *scan {
 	return s
 }
 
+// mattersToGit reports whether an entry that has come or gone is a .git, a HEAD or a new link.
+func mattersToGit(dir, name string, arrived bool) bool {
+	if named := mayBe(name, ".git") || mayBe(name, "HEAD"); named || !arrived {
+		return named
+	}
+	info, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil && info.Mode().Type() == os.ModeSymlink
+}
+
 func (t *tree) close() {
-	t.watcher.close()
+	t.watcher.Close()
 	*t = tree{root: t.root}
 }
 
@@ -156,7 +166,7 @@ func (s *scan) refresh(path string, f *folder, info fs.FileInfo) error {
 	stamp := filestat.StampOf(info)
 	if s.watcher != nil && (!f.watched || stamp != f.stamp) {
 		// The watch comes first, so that no change falls between it and the listing.
-		s.watcher.add(path)
+		s.watcher.Add(path)
 		f.watched, f.stamp = true, filestat.Stamp{}
 	}
 	if stamp == f.stamp && stamp != (filestat.Stamp{}) {

@@ -27,6 +27,7 @@ type diagnosis struct {
 	Limits     []string         `json:"limits"`
 	// Resources is about policy.limits.
 	Resources limitsVerdict `json:"resource_limits"`
+	Secrets   exposure      `json:"secrets"`
 }
 
 type backendVerdict struct {
@@ -90,6 +91,7 @@ func (g *globals) diagnose(ctx context.Context) (diagnosis, error) {
 	d.OK = d.Proof.Result != proofFailed
 	d.Resources = judgeLimits(ctx, c, d.Proof)
 	d.Limits = limits(d, inspect(c))
+	d.Secrets = findExposure(ctx, rt, d.Proof)
 	return d, nil
 }
 
@@ -161,6 +163,7 @@ func (d diagnosis) print() {
 		fmt.Printf("  gaps: %s\n", joinGaps(d.Proof.Gaps))
 	}
 	d.Resources.print()
+	d.Secrets.print()
 	if len(d.Limits) > 0 {
 		fmt.Println("\nLimits (docs/security.md has them all):")
 	}

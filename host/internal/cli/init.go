@@ -18,8 +18,8 @@ func (g *globals) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init",
 		Short: "Write the default deployment file, to edit",
-		Long: `Write the built-in deployment to --config, else $CORDON_CONFIG, else
-$XDG_CONFIG_HOME/cordon/deploy.hcl. A file that exists is left as it is.`,
+		Long: `Write the built-in deployment, with hide_secrets on, to --config, else $CORDON_CONFIG,
+else $XDG_CONFIG_HOME/cordon/deploy.hcl. A file that exists is left as it is.`,
 		Args: operands(),
 		RunE: func(*cobra.Command, []string) (err error) {
 			path := cmp.Or(g.config, os.Getenv("CORDON_CONFIG"))

@@ -21,7 +21,7 @@ var (
 		{Type: "policy"}, pluginHeader, credentialHeader, {Type: "escalation"},
 		{Type: "hook", LabelNames: []string{"event"}}, {Type: "profile", LabelNames: []string{"name"}},
 	}}
-	profileSchema = &hcl.BodySchema{Attributes: attributes("without"), Blocks: []hcl.BlockHeaderSchema{{Type: "policy"}, pluginHeader, credentialHeader}}
+	profileSchema = &hcl.BodySchema{Attributes: attributes("without"), Blocks: []hcl.BlockHeaderSchema{{Type: "policy"}, {Type: "extend"}, pluginHeader, credentialHeader}}
 )
 
 // Load finds, reads and checks a deployment file, with all of its profiles.
@@ -159,6 +159,8 @@ func (d *decoder) profile(block *hcl.Block, base layer, dirs []string) layer {
 	l := layer{at: block.DefRange, plugins: maps.Clone(base.plugins), dropped: map[sdk.Seam]*hcl.Range{}}
 	var allowHosts *hcl.Attribute
 	l.policy, allowHosts = d.policy(d.single(content.Blocks, "policy"), base.policy)
+	d.idleHosts(allowHosts, l.policy.Network)
+	l.policy, allowHosts = d.extend(d.single(content.Blocks, "extend"), l.policy)
 	d.idleHosts(allowHosts, l.policy.Network)
 	l.credentials = d.credentials(content.Blocks, base.credentials)
 	d.idleCredentials(content.Blocks, l.policy.Network)

@@ -136,8 +136,12 @@ func TestBuiltInProfiles(t *testing.T) {
 	if len(plain.Plugins) != 6 || !slices.Equal(names(plain), names(strict)) {
 		t.Errorf("got %v and %v", names(plain), names(strict))
 	}
-	if p := strict.Policy; p.Mode != sdk.WorkspaceWrite || p.Network != sdk.NetworkNone || !slices.Contains(p.Hide, m.home+"/.ssh") || len(plain.Policy.Hide) > 0 {
+	if p := strict.Policy; p.Mode != sdk.WorkspaceWrite || p.Network != sdk.NetworkNone || !p.HideSecrets || plain.Policy.Hides() {
 		t.Errorf("strict is %+v", p)
+	}
+	starter := m.mustLoad(Starter(), "").Policy
+	if plain.Policy.HideSecrets = true; !reflect.DeepEqual(starter, plain.Policy) || m.mustLoad(Starter(), "unconfined").Policy.Hides() {
+		t.Errorf("a new file has %+v", starter)
 	}
 	if !slices.Contains(plain.Programs, m.bin+"/bash-local") {
 		t.Errorf("another profile's plugin is not protected: %v", plain.Programs)
@@ -220,7 +224,13 @@ func TestOneMistake(t *testing.T) {
 		inPolicy(`mdoe = "read-only"`):              `Did you mean "mode"`,
 		inPolicy(`colour = 1`):                      `"require_full_enforcement"`,
 		inPolicy(`hide = "~/.ssh"`):                 "square brackets",
-		inPolicy(`hide = ["*.pem"]`):                "name each path",
+		inPolicy(`hide = ["~/*.pem"]`):              "name each path",
+		inPolicy(`hide = ["/etc/*.pem"]`):           "outside the workspace",
+		inPolicy(`protect = ["../*.pem"]`):          "outside the workspace",
+		inPolicy(`hide = ["*.{pem"]`):               "malformed",
+		inPolicy(`hide = ["!*.pem"]`):               "readable",
+		inPolicy(`readable = ["*.pem"]`):            "only hide and protect",
+		inPolicy(`writable = ["*.pem"]`):            "only hide and protect",
 		inPolicy(`hide = [""]`):                     "empty",
 		inPolicy(`hide = ["~root/x"]`):              "in full",
 		inPolicy(`hide = ["a\u0000"]`):              "NUL",
@@ -353,4 +363,46 @@ func FuzzLoad(f *testing.F) {
 			t.Errorf("loaded %+v", d)
 		}
 	})
+}
+
+func TestAProfileExtendsLists(t *testing.T) {
+	m := newMachine(t)
+	const text = `
+policy {
+  hide        = ["a"]
+  protect     = ["b"]
+  allow_ports = [3001]
+}
+plugin "shell" "bash-local" {}
+profile "more" {
+  extend {
+    hide          = ["**/*.pem"]
+    protect       = ["d"]
+    readable      = ["e"]
+    publish_ports = [3002]
+  }
+  policy {
+    protect = ["c"]
+    network = "none"
+  }
+}
+profile "other" {
+  extend {
+    hide = ["f"]
+  }
+}
+`
+	for profile, want := range map[string]string{"": "[a] [b] [] []", "more": "[a **/*.pem] [c d] [e] [3002]", "other": "[a f] [b] [] []"} {
+		p := m.mustLoad(text, profile).Policy
+		if got := fmt.Sprint(p.Hide, p.Protect, p.Readable, p.PublishPorts); got != want {
+			t.Errorf("the profile %q has %s, want %s", profile, got, want)
+		}
+	}
+	for line, want := range map[string]string{
+		`mode = "read-only"`: `"allow_sockets"`, `allow_hosts = ["example.com"]`: "no effect", `publish_ports = [3001]`: "in both",
+	} {
+		if _, err := m.load(strings.Replace(text, `hide = ["f"]`, line, 1), ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("extending with %s: %v", line, err)
+		}
+	}
 }

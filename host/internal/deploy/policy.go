@@ -16,7 +16,7 @@ import (
 )
 
 var policySchema = &hcl.BodySchema{Attributes: attributes(
-	"mode", "workspace_root", "tmp", "scratch", "writable", "protect", "hide", "devices", "caches", "env_allow",
+	"mode", "workspace_root", "tmp", "scratch", "writable", "readable", "protect", "hide", "hide_secrets", "devices", "caches", "env_allow",
 	"require_full_enforcement", "network", "allow_hosts", "allow_ports", "allow_sockets", "publish_ports",
 ), Blocks: []hcl.BlockHeaderSchema{{Type: "limits"}}}
 
@@ -25,7 +25,12 @@ func (d *decoder) policy(block *hcl.Block, cfg policy.Config) (_ policy.Config, 
 	if block == nil {
 		return cfg, nil
 	}
-	content := d.content(block.Body, policySchema)
+	return d.settings(block, policySchema, cfg)
+}
+
+// settings is [decoder.policy] for a block that may have only what the schema lists.
+func (d *decoder) settings(block *hcl.Block, schema *hcl.BodySchema, cfg policy.Config) (_ policy.Config, allowHosts *hcl.Attribute) {
+	content := d.content(block.Body, schema)
 	attrs := content.Attributes
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {
 		d.policyAttribute(fieldOf(attrs[name]), &cfg)
@@ -55,10 +60,14 @@ func (d *decoder) policyAttribute(f field, cfg *policy.Config) {
 		cfg.Scratch, _ = d.boolean(f)
 	case "writable":
 		cfg.Writable = list(d, f, rule)
+	case "readable":
+		cfg.Readable = list(d, f, rule)
 	case "protect":
-		cfg.Protect = list(d, f, rule)
+		cfg.Protect = list(d, f, d.pathOrPattern)
 	case "hide":
-		cfg.Hide = list(d, f, rule)
+		cfg.Hide = list(d, f, d.pathOrPattern)
+	case "hide_secrets":
+		cfg.HideSecrets, _ = d.boolean(f)
 	case "devices":
 		cfg.Devices = list(d, f, path)
 	case "caches":

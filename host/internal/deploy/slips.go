@@ -42,6 +42,21 @@ func (d *decoder) pathEntry(resolve func(string) (string, error)) func(field) (s
 	}
 }
 
+// pathOrPattern reads one entry of hide or protect.
+func (d *decoder) pathOrPattern(f field) (string, bool) {
+	entry, ok := d.checked(func(entry string) (string, error) { return entry, policy.CheckPattern(entry) })(f)
+	if !ok {
+		return "", false
+	}
+	if !policy.IsPattern(entry) {
+		return d.pathEntry(expandHome)(f)
+	}
+	if slip, found := policy.FindPatternSlip(entry); found {
+		d.notice(f.expr.Range(), "the %s pattern %q %s; %s", f.name, entry, slip.What, slip.Fix)
+	}
+	return entry, true
+}
+
 // noteSlips gives a notice for each entry that names nothing and looks mistyped.
 func (d *decoder) noteSlips(root string) {
 	for _, entry := range d.listed {

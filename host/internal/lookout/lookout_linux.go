@@ -47,8 +47,8 @@ func (d *descriptors) close() {
 	d.mounts.Close()
 }
 
-// New returns a lookout that watches nothing yet, or nil. One that is dropped without being closed closes itself.
-func New() *Lookout {
+// openDescriptors returns nil if the kernel has none to give.
+func openDescriptors() *descriptors {
 	inotify, err := NewInotify()
 	if err != nil {
 		return nil
@@ -58,7 +58,16 @@ func New() *Lookout {
 		inotify.Close()
 		return nil
 	}
-	l := &Lookout{open: &descriptors{inotify, mounts}, folders: map[string]int{}, names: map[entry]bool{}, whole: map[int]bool{}}
+	return &descriptors{inotify, mounts}
+}
+
+// New returns a lookout that watches nothing yet, or nil. One that is dropped without being closed closes itself.
+func New() *Lookout {
+	open := openDescriptors()
+	if open == nil {
+		return nil
+	}
+	l := &Lookout{open: open, folders: map[string]int{}, names: map[entry]bool{}, whole: map[int]bool{}}
 	l.cleanup = runtime.AddCleanup(l, (*descriptors).close, l.open)
 	return l
 }

@@ -3,8 +3,8 @@
 // the environment of the call's command.
 //
 // It looks at the disk afresh for every call, and believes nothing there that a
-// confined command could have written when that would widen the call. It never
-// walks the workspace, and creates nothing but Cordon's own cache folders.
+// confined command could have written when that would widen the call. It walks
+// the workspace only for a pattern, and creates nothing but Cordon's own cache folders.
 package policy
 
 import (
@@ -33,9 +33,11 @@ type Config struct {
 	Tmp           Tmp
 	// Scratch gives each read-only command a temp folder.
 	Scratch bool
-	// Writable, Protect and Hide are absolute, or relative to the workspace.
-	Writable, Protect, Hide []string
-	Devices                 []string
+	// HideSecrets hides what package secrets lists.
+	HideSecrets bool
+	// Writable, Readable, Protect and Hide are absolute, or relative to the workspace. The last two may hold patterns: see [IsPattern].
+	Writable, Readable, Protect, Hide []string
+	Devices                           []string
 	// EnvAllow are the names of variables that pass although they look like credentials.
 	EnvAllow     []string
 	Caches       bool
@@ -50,6 +52,9 @@ type Config struct {
 	Guarded     []string
 	Limits      sdk.Limits
 }
+
+// Hides reports whether the settings hide anything.
+func (c Config) Hides() bool { return c.HideSecrets || len(c.Hide) > 0 }
 
 // Default returns the settings of an empty policy block.
 func Default() Config {
@@ -121,6 +126,8 @@ type Resolved struct {
 	IgnoresCase bool
 	// Gaps are what the files on the disk leave open, whichever runner is used.
 	Gaps []sdk.Gap
+
+	matching matching
 }
 
 // maxPath is the kernel's PATH_MAX.
@@ -140,7 +147,7 @@ func CheckPath(entry string) error {
 		return invalid("the path is %d bytes long, and the limit is %d", len(entry), maxPath-1).
 			WithFix("name a folder above it")
 	case strings.ContainsAny(entry, "*?"):
-		return invalid("%q is a glob, which the kernel cannot enforce", entry).
+		return invalid("%q is a glob, which only hide and protect take", entry).
 			WithFix("name each path, or the folder that holds them")
 	case strings.HasPrefix(entry, "$"):
 		return invalid("variables are not expanded in %q", entry).

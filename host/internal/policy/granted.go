@@ -199,14 +199,14 @@ func (s *survey) guardOf(path string) claim {
 		if !c.Covers(path) {
 			continue
 		}
-		if closer(c, nearest) {
+		if c.rank != rankReadable && closer(c, nearest) {
 			nearest = c
 		}
-		if (c.Access == sdk.AccessHidden || c.rank == rankGrant || c.rank == rankApproved) && closer(c, shown) {
+		if (c.Access == sdk.AccessHidden || c.rank == rankGrant || c.rank == rankApproved || c.rank == rankReadable) && closer(c, shown) {
 			shown = c
 		}
 	}
-	if shown.Access == sdk.AccessHidden {
+	if shown.Access == sdk.AccessHidden || nearest.Access == sdk.AccessHidden {
 		return shown
 	}
 	return nearest

@@ -180,7 +180,8 @@ func (s *survey) isInstalled(c claim) bool {
 // grantedInside reports whether a grant takes path out of what c restricts.
 func (s *survey) grantedInside(c claim, path string) bool {
 	return slices.ContainsFunc(s.claims, func(grant claim) bool {
-		return grant.Access.Writable() && grant.Covers(path) && c.Covers(grant.Path) &&
+		opens := grant.Access.Writable() || grant.Source == sdk.SourceReadable && c.Access == sdk.AccessHidden
+		return opens && grant.Covers(path) && c.Covers(grant.Path) &&
 			(grant.Path != c.Path || grant.rank > c.rank)
 	})
 }

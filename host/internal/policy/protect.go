@@ -55,10 +55,14 @@ func (s *survey) protectControls() {
 
 func (s *survey) protectConfigured() {
 	for _, entry := range s.cfg.Protect {
-		s.restrict(from(s.call.Root, entry), sdk.AccessRead, sdk.SourceProtect, rankProtect)
+		if !IsPattern(entry) {
+			s.restrict(from(s.call.Root, entry), sdk.AccessRead, sdk.SourceProtect, rankProtect)
+		}
 	}
 	for _, entry := range s.cfg.Hide {
-		s.restrict(from(s.call.Root, entry), sdk.AccessHidden, sdk.SourceHide, rankHide)
+		if !IsPattern(entry) {
+			s.restrict(from(s.call.Root, entry), sdk.AccessHidden, sdk.SourceHide, rankHide)
+		}
 	}
 }
 

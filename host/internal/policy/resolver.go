@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cordon/cordon/host/internal/secrets"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -22,6 +23,10 @@ type Resolver struct {
 	gitMemos *gitMemos
 	// fruitless holds each [fruitlessSearch].
 	fruitless sync.Map
+	indexes   *indexes
+	// redactions holds a [redaction] for each file of settings among the secretStores.
+	secretStores func() []secrets.Store
+	redactions   sync.Map
 }
 
 // NewResolver returns a resolver for a deployment. It touches no file.
@@ -31,7 +36,8 @@ func NewResolver(cfg Config, host Host) *Resolver {
 		cfg: cfg, host: host, env: env,
 		hostEnv: scrub(host.Environ, cfg.EnvAllow),
 		sockets: findUsualSockets(env), gitMemos: &gitMemos{},
-		goEnv: sync.OnceValue(func() environ { return readGoEnv(env) }),
+		goEnv: sync.OnceValue(func() environ { return readGoEnv(env) }), indexes: &indexes{},
+		secretStores: sync.OnceValue(func() []secrets.Store { return listSecrets(env, host.StateDir) }),
 	}
 }
 
@@ -72,7 +78,12 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	s.protectLimits(out.Policy.Limits)
 	s.protectConfigured()
 	s.protectDefaults()
+	s.uncoverReadable()
+	openedInPassing := s.hideSecrets()
+	out.matching = s.restrictMatches()
+	out.Gaps = append(out.Gaps, out.matching.gaps...)
 	s.applyGrants(aliased)
+	s.uncoverHarmless(openedInPassing)
 	out.Policy.Network = s.network()
 	s.noteOpenServices(&out)
 	own := len(s.claims)
@@ -91,6 +102,8 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 		out.Policy.Mode = sdk.WorkspaceWrite
 	}
 	out.Placeholders = s.neededPlaceholders(out.Policy)
+	out.Policy.Patterns = s.withExceptions(out.matching, out.Policy)
+	out.Policy.StandIns = standIns(openedInPassing, out.Policy)
 	out.Policy.GitFolders = s.usableGitFolders(out.Policy)
 	out.Policy.RequireFull = r.cfg.RequireFull
 	out.Policy.Devices = s.devices(out.Policy)
@@ -114,6 +127,8 @@ type survey struct {
 	claims []claim
 	notes  []string
 	named  []string
+	// readable are the canonical entries of policy.readable.
+	readable []string
 	// innerCheckouts are the worktrees of outside repositories in the workspace, and gitFolders those of every repository that was met.
 	innerCheckouts []string
 	gitFolders     []sdk.GitFolder

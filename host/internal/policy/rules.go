@@ -13,7 +13,9 @@ import (
 type rank int
 
 const (
-	rankTemp rank = iota + 1
+	// rankReadable uncovers its path, and leaves it to any other claim there to say why it is read-only.
+	rankReadable rank = iota + 1
+	rankTemp
 	rankDefault
 	rankGrant
 	rankProtect
@@ -36,7 +38,9 @@ func compareClaims(a, b claim) int {
 	if order := cmp.Or(compareBool(b.Kind == sdk.KindPattern, a.Kind == sdk.KindPattern), strings.Compare(a.Path, b.Path)); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(b.rank, a.rank), compareBool(b.Vital, a.Vital), cmp.Compare(b.Source, a.Source))
+	// What the deployment names goes before what Cordon chose, since a runner may be laxer with the latter.
+	chosen := compareBool(a.Source == sdk.SourceSecret, b.Source == sdk.SourceSecret)
+	return cmp.Or(cmp.Compare(b.rank, a.rank), compareBool(b.Vital, a.Vital), chosen, cmp.Compare(b.Source, a.Source))
 }
 
 // weigh turns claims into the rules of a policy, and returns with them the
@@ -44,6 +48,11 @@ func compareClaims(a, b claim) int {
 func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule) {
 	slices.SortFunc(claims, compareClaims)
 	t := tree{kept: make(map[string]sdk.Rule, len(claims))}
+	for _, c := range claims {
+		if c.rank == rankReadable && c.Kind != sdk.KindMissing {
+			t.uncovered = append(t.uncovered, c.Path)
+		}
+	}
 	var sealed []claim
 	for i, c := range claims {
 		if c.Kind == sdk.KindPattern {
@@ -93,6 +102,8 @@ func compareBool(a, b bool) int {
 type tree struct {
 	kept     map[string]sdk.Rule
 	patterns []sdk.Rule
+	// uncovered are the paths that are to be readable inside a hidden folder.
+	uncovered []string
 }
 
 // needs reports whether a claim changes anything and can be honoured.
@@ -111,12 +122,12 @@ func (t tree) needs(c claim) bool {
 		return c.Exists() || outer.Access.Writable()
 	case outer.Access == sdk.AccessHidden:
 		// A grant that the mode withholds still uncovers its folder. Protection never does.
-		return c.rank == rankGrant && c.Exists()
+		return c.rank == rankGrant && c.Exists() || slices.Contains(t.uncovered, c.Path)
 	case c.Vital:
 		// A runner that cannot subtract must learn of it, whatever lies between.
 		return t.underGrant(c.Path)
 	}
-	return c.rank != rankGrant && c.rank != rankTemp && t.nearest(c.Path).Access.Writable()
+	return c.rank != rankGrant && c.rank > rankTemp && t.nearest(c.Path).Access.Writable()
 }
 
 // nearest returns the closest rule above path, patterns aside.

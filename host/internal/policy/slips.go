@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/cordon/cordon/internal/lazyre"
 )
 
 // Slip is a likely typing mistake in a path.
@@ -61,6 +63,14 @@ func FindSlip(path string) (Slip, bool) {
 		}
 	}
 	return Slip{}, false
+}
+
+// patternSyntax is what would be a slip in a path, and has a meaning in a pattern.
+var patternSyntax = lazyre.New(`\\[][{}*?\\]|\[[^]]+\]|\{[^\s}]*\}|[*?]`)
+
+// FindPatternSlip is [FindSlip] for a pattern.
+func FindPatternSlip(pattern string) (Slip, bool) {
+	return FindSlip(patternSyntax().ReplaceAllString(pattern, "x"))
 }
 
 const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"

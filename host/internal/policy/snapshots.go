@@ -16,7 +16,7 @@ func (s *survey) protectSnapshots() {
 		return
 	}
 	rule := sdk.Rule{Access: sdk.AccessRead, Kind: sdk.KindDir, Source: sdk.SourceSnapshots}
-	if len(s.cfg.Hide) > 0 {
+	if s.cfg.Hides() {
 		rule.Access = sdk.AccessHidden
 	}
 	if r := s.trace(SnapshotDir(s.host.StateDir)); r.kind == sdk.KindDir {

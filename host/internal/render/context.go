@@ -68,6 +68,13 @@ func (s Situation) access() []string {
 	if len(s.Config.Hide) > 0 {
 		lines = append(lines, "Hidden, so neither readable nor writable: "+list(s.Config.Hide))
 	}
+	if s.Config.HideSecrets {
+		lines = append(lines, "Well-known secrets are hidden: keys, logins, histories, and .env files other than examples. "+
+			"ssh agents and public registries work without them.")
+	}
+	if s.Config.Hides() && len(s.Config.Readable) > 0 {
+		lines = append(lines, "Readable all the same: "+list(s.Config.Readable))
+	}
 	if !s.Commands {
 		return append(lines, "Only the file tools are held to this; commands are not confined.")
 	}

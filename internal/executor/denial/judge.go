@@ -131,7 +131,7 @@ func (j *Judge) objectToOpen(c Call) (sdk.Op, objection) {
 		return "", objection{}
 	}
 	if !c.Write && !c.Create && !c.Truncate && rule.Access != sdk.AccessHidden {
-		if j.HidesByGrants && slices.ContainsFunc(j.Policy.Rules, func(r sdk.Rule) bool {
+		if j.HidesByGrants && j.Policy.HidesNames() && slices.ContainsFunc(j.Policy.Rules, func(r sdk.Rule) bool {
 			return r.Access == sdk.AccessHidden && r.Exists() && guards(r, path)
 		}) {
 			return sdk.OpRead, objection{path: path}

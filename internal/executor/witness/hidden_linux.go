@@ -129,19 +129,24 @@ func (c call) substitute(path string, change func([]byte) []byte) answer {
 	if content == nil {
 		return proceed
 	}
+	if handed := c.handCopy(path, content, original.modified, unix.O_CLOEXEC); handed.errno != unix.EACCES {
+		return handed
+	}
+	return proceed
+}
+
+// handCopy answers an open with a nameless file that has the content. It fails with EACCES if the kernel cannot hand one over.
+func (c call) handCopy(path string, content []byte, modified time.Time, flags int) answer {
 	fd, err := unix.MemfdCreate(filepath.Base(path), unix.MFD_CLOEXEC)
 	if err != nil {
 		return result(err)
 	}
-	standIn := gitFile{file: os.NewFile(uintptr(fd), path), modified: original.modified}
+	standIn := gitFile{file: os.NewFile(uintptr(fd), path), modified: modified}
 	defer standIn.close()
 	if err := standIn.replace(content); err != nil {
 		return result(err)
 	}
-	if handed := c.hand(fd, unix.O_CLOEXEC); handed.sent {
-		return handed
-	}
-	return proceed
+	return c.hand(fd, flags)
 }
 
 // saveIndex gives the hidden entries of a new index the bits that they have in the old one, before git renames it into place.

@@ -52,6 +52,9 @@ type Account struct {
 	Started, Ran bool
 	Denials      []sdk.Denial
 	Obstacles    []sdk.Obstacle
+	// Wanted are reads that got an [sdk.StandIn], by processes that may have needed the secret.
+	// SpareKeys are those of keys, by an ssh that had an agent to ask instead. Neither is among the denials.
+	Wanted, SpareKeys []sdk.Denial
 	// Signal is what killed the command's first process, where the kernel tells (Linux 6.15).
 	Signal syscall.Signal
 	// MissedPort says that the command tried a loopback port on which nothing in its network listened.

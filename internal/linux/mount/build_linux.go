@@ -101,6 +101,8 @@ func (r *ready) open(host *nolink.Folders) (err error) {
 	case r.Path == "/":
 		// A process's root does not move to what is mounted on it.
 		return unix.EINVAL
+	case r.Kind == Link:
+		return nil
 	case r.Kind.isNewFolder():
 		r.mount, err = newFolder()
 		return err
@@ -139,6 +141,9 @@ func newFolder() (int, error) {
 }
 
 func (r ready) place(view *nolink.Folders, earlier []ready) error {
+	if r.Kind == Link {
+		return r.makeMountPoint(earlier)
+	}
 	err := r.attach(view)
 	if errors.Is(err, unix.ENOENT) && r.makeMountPoint(earlier) == nil {
 		err = r.attach(view)
@@ -159,7 +164,7 @@ func (r ready) attach(view *nolink.Folders) error {
 	return unix.MoveMount(r.mount, "", dir, name, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-// makeMountPoint makes one only in a folder that an earlier step made, and so never on the host's disk.
+// makeMountPoint makes one, or a link, only in a folder that an earlier step made, and so never on the host's disk.
 func (r ready) makeMountPoint(earlier []ready) error {
 	for _, outer := range slices.Backward(earlier) {
 		rest, inside := strings.CutPrefix(r.Path, outer.Path+"/")
@@ -173,6 +178,9 @@ func (r ready) makeMountPoint(earlier []ready) error {
 		for name := range strings.SplitSeq(path.Dir(rest), "/") {
 			dir = path.Join(dir, name)
 			_ = unix.Mkdirat(outer.mount, dir, 0o755) // It may exist, and the last step fails if it cannot.
+		}
+		if r.Kind == Link {
+			return unix.Symlinkat(r.From, outer.mount, rest)
 		}
 		if nolink.FileType(r.mount) == unix.S_IFDIR {
 			return unix.Mkdirat(outer.mount, rest, 0o755)

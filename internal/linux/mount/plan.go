@@ -27,9 +27,11 @@ const (
 	// Device is the host's device node, and Socket the host's socket. Either is left out if the host has none.
 	Device Kind = "--device"
 	Socket Kind = "--socket"
+	// Link is a symbolic link to the step's From, in a folder that an earlier step made.
+	Link Kind = "--link"
 )
 
-var kinds = []Kind{ReadOnly, Writable, Scratch, Empty, Closed, Covered, Device, Socket}
+var kinds = []Kind{ReadOnly, Writable, Scratch, Empty, Closed, Covered, Device, Socket, Link}
 
 // Step is one mount. Its path is absolute and has no symbolic link in it.
 type Step struct {

@@ -61,6 +61,8 @@ func (b *bwrap) mountArgs(c *sdk.Confinement, step mount.Step) []string {
 			return []string{"--perms", "0111", "--tmpfs", path}
 		}
 		return []string{"--tmpfs", path}
+	case mount.Link:
+		return []string{"--symlink", step.From, path}
 	case mount.Device:
 		return []string{"--dev-bind-try", path, path}
 	case mount.Socket:

@@ -54,7 +54,7 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 			`the landlock backend cannot enforce network = "proxy", allow_ports or publish_ports: its rules match a port on any host, so an open port would be a way out`).
 			WithFix(`%s, or use network = "none" alone`, useMounts)
 	}
-	readable, writable, err := l.grants(policy)
+	readable, writable, unhidden, err := l.grants(policy)
 	if err != nil {
 		return sdk.Confinement{}, err
 	}
@@ -69,6 +69,13 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 			Signatures:    []string{landlock.Prefix},
 			Informational: []string{landlock.PartialNotice},
 		}},
+	}
+	if unhidden {
+		c.Gaps = append(c.Gaps, sdk.GapHiddenPaths)
+	}
+	if policy.Hides() && !policy.HidesNames() {
+		// Hiding ~/.ssh must not keep the home folder from being listed, nor .env the workspace.
+		c.Argv = append(c.Argv, "--list", "/")
 	}
 	if slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool {
 		return r.Access == sdk.AccessHidden && r.Kind == sdk.KindDir && r.Source != sdk.SourceSnapshots
@@ -118,15 +125,18 @@ func landlockGaps(abi landlock.ABI) []sdk.Gap {
 	return gaps
 }
 
-func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, err error) {
+// grants refuses a path in policy.hide that it cannot hide. One that Cordon itself chose to hide is left to the witness, and sets unhidden.
+func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, unhidden bool, err error) {
 	open, hidden := []string{"/"}, []string(nil)
 	for _, r := range policy.Rules {
 		under := func(dir string) bool { return sdk.Within(r.Path, dir) }
 		outer := slices.IndexFunc(writable, under)
 		switch {
 		case !r.Exists():
+		case r.Access == sdk.AccessHidden && outer >= 0 && (r.Source == sdk.SourceSecret || !policy.HidesNames()):
+			unhidden = true
 		case r.Access == sdk.AccessHidden && outer >= 0:
-			return nil, nil, sdk.NewError(sdk.ErrSandboxUnavailable,
+			return nil, nil, false, sdk.NewError(sdk.ErrSandboxUnavailable,
 				"the landlock backend cannot hide %s inside the writable folder %s", sdk.Visible(r.Path), sdk.Visible(writable[outer])).
 				WithFix("%s, or move it out of that folder", useMounts)
 		case r.Access == sdk.AccessHidden:
@@ -144,15 +154,15 @@ func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, er
 	for _, path := range open {
 		below := slices.DeleteFunc(slices.Clone(hidden), func(h string) bool { return !sdk.Within(h, path) })
 		if readable, err = around(readable, path, below); err != nil {
-			return nil, nil, sdk.NewError(sdk.ErrSandboxUnavailable, "the landlock backend hides a path by granting its siblings, and cannot list them").WithCause(err).
-				WithFix("%s", useMounts)
+			return nil, nil, false, sdk.NewError(sdk.ErrSandboxUnavailable, "the landlock backend hides a path by granting its siblings, and cannot list them").
+				WithCause(err).WithFix("%s", useMounts)
 		}
 	}
 	writable = slices.Concat(writable, l.devices, existing(policy.Devices...))
 	if policy.BaseMode() == sdk.WorkspaceWrite {
 		writable = append(writable, l.terminals...)
 	}
-	return readable, writable, nil
+	return readable, writable, unhidden, nil
 }
 
 // around appends the fewest paths that cover everything under path but what is hidden.

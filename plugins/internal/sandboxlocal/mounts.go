@@ -41,7 +41,7 @@ func (m machine) planMounts(c *sdk.Confinement, policy sdk.Policy) (plan mount.P
 	for _, device := range policy.Devices {
 		plan.Add(mount.Device, device)
 	}
-	copies := m.sshCopies(policy)
+	copies := append(m.sshCopies(policy), uncoveredLinks(policy)...)
 	plan.Steps = append(plan.Steps, copies...)
 
 	network, closed, emptied := policy.Network, policy.Network.ClosedSockets, socketFolders(policy)
@@ -66,6 +66,19 @@ func (m machine) planMounts(c *sdk.Confinement, policy sdk.Policy) (plan mount.P
 		}
 	}
 	return plan, nil
+}
+
+// uncoveredLinks returns a step for each symbolic link that is readable inside a hidden folder.
+func uncoveredLinks(policy sdk.Policy) (steps []mount.Step) {
+	for _, r := range policy.Rules {
+		if r.Kind != sdk.KindSymlink || policy.Decide(filepath.Dir(r.Path)).Access != sdk.AccessHidden {
+			continue
+		}
+		if target, err := filepath.EvalSymlinks(r.Path); err == nil && target != r.Path {
+			steps = append(steps, mount.Step{Kind: mount.Link, Path: r.Path, From: target})
+		}
+	}
+	return steps
 }
 
 func mountOf(r sdk.Rule) mount.Kind {

@@ -11,12 +11,11 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 
-	"github.com/cordon/cordon/internal/lazyre"
 	"github.com/cordon/cordon/internal/linux/mount"
+	"github.com/cordon/cordon/internal/sshconfig"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -68,11 +67,6 @@ type sshFile struct {
 	content []byte
 }
 
-var (
-	sshInclude = lazyre.New(`(?im)^[ \t]*include[ \t=]+(.*)$`)
-	sshWord    = lazyre.New(`(?:"[^"]*"|'[^']*'|\\.|\S)+`)
-)
-
 // visit reads one file. Relative includes start from dir, and checked says that ssh looks at the file's owner.
 func (s *sshFiles) visit(path, dir string, checked bool) {
 	path, err := filepath.EvalSymlinks(path)
@@ -89,28 +83,9 @@ func (s *sshFiles) visit(path, dir string, checked bool) {
 	if st, ok := info.Sys().(*syscall.Stat_t); checked && ok && st.Uid == 0 && info.Mode()&0o022 == 0 {
 		s.refused = append(s.refused, sshFile{path, content})
 	}
-	for _, line := range sshInclude().FindAllSubmatch(content, -1) {
-		for _, word := range sshWord().FindAllString(string(line[1]), -1) {
-			if word[0] == '#' {
-				break
-			}
-			matches, _ := filepath.Glob(includedPattern(word, dir))
-			for _, included := range matches {
-				s.visit(included, dir, true)
-			}
-		}
+	for _, included := range sshconfig.Included(string(content), dir, accountHome()) {
+		s.visit(included, dir, true)
 	}
-}
-
-func includedPattern(word, dir string) string {
-	pattern := strings.NewReplacer(`"`, "", `'`, "").Replace(word)
-	if rest, inHome := strings.CutPrefix(pattern, "~/"); inHome {
-		return filepath.Join(accountHome(), rest)
-	}
-	if filepath.IsAbs(pattern) {
-		return pattern
-	}
-	return filepath.Join(dir, pattern)
 }
 
 func readRegular(path string) ([]byte, fs.FileInfo, error) {

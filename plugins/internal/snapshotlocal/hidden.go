@@ -9,6 +9,9 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/identity"
+	"github.com/cordon/cordon/sdk"
 )
 
 // hiddenFile is a file or folder that has been seen at a hidden path. It stays hidden under any other name.
@@ -35,9 +38,9 @@ type hiddenFiles struct {
 // maxFormer bounds the files that are remembered for one hidden path.
 const maxFormer = 16
 
-// everHidden notes what lies at the hidden paths now, and returns all that is known to have lain there.
-func (w *workspace) everHidden(paths []string) []hiddenFile {
-	if len(paths) == 0 {
+// everHidden notes what lies at the hidden paths now, and returns all that is known to have lain there or at a match of the patterns.
+func (w *workspace) everHidden(paths []string, patterns []sdk.Pattern) []hiddenFile {
+	if len(paths)+len(patterns) == 0 {
 		return nil
 	}
 	var known hiddenFiles
@@ -71,7 +74,14 @@ func (w *workspace) everHidden(paths []string) []hiddenFile {
 			_ = os.Rename(draft, file)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(known.Files), func(f hiddenFile) bool { return !slices.Contains(paths, string(f.Path)) })
+	return slices.DeleteFunc(slices.Clone(known.Files), func(f hiddenFile) bool {
+		return !slices.Contains(paths, string(f.Path)) && !matchesAny(patterns, string(f.Path), false)
+	})
+}
+
+// matchesAny reports whether a canonical path is, or lies in, a match of one of the patterns.
+func matchesAny(patterns []sdk.Pattern, path string, folder bool) bool {
+	return slices.ContainsFunc(patterns, func(p sdk.Pattern) bool { return identity.Matcher{Pattern: p}.Outermost(path, folder) != "" })
 }
 
 // wasHidden reports whether the file at a path once lay at a hidden one.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -74,7 +75,7 @@ func (s *scan) folder(fd int, path string, f *folder, old objects.Hash) error {
 		e := &list[i]
 		if *e = entryOf(name, &st); f.gap != copied {
 			e.gap = f.gap
-		} else if s.hides(at, idOf(&st)) {
+		} else if s.hides(at, idOf(&st), e.kind == directory) {
 			e.gap = hidden
 		}
 		switch {
@@ -113,8 +114,9 @@ func (s *scan) folder(fd int, path string, f *folder, old objects.Hash) error {
 	return err
 }
 
-func (s *scan) hides(path string, id fileID) bool {
-	return slices.Contains(s.excluded.hidden, path) || slices.Contains(s.excluded.hiddenIDs, id) || s.wasHidden(path, id)
+func (s *scan) hides(path string, id fileID, folder bool) bool {
+	return slices.Contains(s.excluded.hidden, path) || slices.Contains(s.excluded.hiddenIDs, id) || s.wasHidden(path, id) ||
+		len(s.excluded.patterns) > 0 && matchesAny(s.excluded.patterns, filepath.Join(s.root, path), folder)
 }
 
 func (s *scan) names(dir *os.File) (names []string, _ error) {
@@ -161,7 +163,7 @@ func (s *scan) descend(group *errgroup.Group, parentFD int, path string, parent 
 	if err != nil {
 		return nil, e.missed(err)
 	}
-	if idOf(&st) != id && s.hides(path, idOf(&st)) {
+	if idOf(&st) != id && s.hides(path, idOf(&st), true) {
 		e.gap = hidden
 	}
 	// A folder that has been copied stays so, or a command could plant a tag and then destroy the rest.

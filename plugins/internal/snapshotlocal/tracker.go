@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -98,12 +99,13 @@ type activity struct{ events, names int }
 type exclusions struct {
 	hidden, ignored []string
 	hiddenIDs       []fileID
+	patterns        []sdk.Pattern
 	// former are the files that have ever lain at the hidden paths.
 	former []hiddenFile
 }
 
 func (t *tracker) exclude(scope sdk.SnapshotScope, former []hiddenFile) {
-	now := exclusions{former: former}
+	now := exclusions{former: former, patterns: scope.Patterns}
 	for _, path := range scope.Hidden {
 		var st unix.Stat_t
 		if unix.Lstat(path, &st) == nil {
@@ -112,6 +114,7 @@ func (t *tracker) exclude(scope sdk.SnapshotScope, former []hiddenFile) {
 	}
 	now.hidden, now.ignored = within(t.root, scope.Hidden), within(t.root, slices.Concat(scope.Ignored, []string{scope.Store}))
 	if was := t.excluded; !slices.Equal(was.hidden, now.hidden) || !slices.Equal(was.ignored, now.ignored) ||
+		!reflect.DeepEqual(was.patterns, now.patterns) ||
 		!slices.Equal(was.hiddenIDs, now.hiddenIDs) || !slices.EqualFunc(was.former, now.former, hiddenFile.equal) {
 		t.top.soilAll(true)
 	}
@@ -235,7 +238,7 @@ func (t *tracker) scanOnce(ctx context.Context) (*scan, error) {
 		t.watcher.drop(t.top)
 		t.top = &folder{id: idOf(&st)}
 	}
-	if t.top.gap = copied; s.hides(".", t.top.id) {
+	if t.top.gap = copied; s.hides(".", t.top.id, true) {
 		t.top.gap = hidden
 	}
 	if err := s.folder(fd, ".", t.top, old.listing()); err != nil {

@@ -98,7 +98,7 @@ func (w *workspace) turn(ctx context.Context, scope sdk.SnapshotScope, do func()
 	if err != nil {
 		return err
 	}
-	w.exclude(scope, w.everHidden(scope.Hidden))
+	w.exclude(scope, w.everHidden(scope.Hidden, scope.Patterns))
 	// Even after a failure, what was copied need not be copied again.
 	if err := do(); err != nil {
 		_ = w.store.Flush()

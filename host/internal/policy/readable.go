@@ -1,0 +1,33 @@
+package policy
+
+import "github.com/cordon/cordon/sdk"
+
+// uncoverReadable claims the entries of policy.readable. Such a claim counts only inside a hidden folder.
+func (s *survey) uncoverReadable() {
+	for _, entry := range s.cfg.Readable {
+		r, ok := s.trusted(from(s.call.Root, entry))
+		// The snapshots may hold a copy of any hidden file.
+		if !ok || s.host.StateDir != "" && sdk.Within(r.path, s.trace(SnapshotDir(s.host.StateDir)).path) {
+			continue
+		}
+		s.uncover(r, sdk.SourceReadable)
+		s.readable = append(s.readable, r.path)
+	}
+}
+
+// uncover claims where a route leads, and each link on the way: one that stayed hidden could not be followed.
+func (s *survey) uncover(r route, source sdk.Source) {
+	s.uncoverLinks(r, source)
+	s.uncoverName(r.path, r.kind, source)
+}
+
+func (s *survey) uncoverLinks(r route, source sdk.Source) {
+	for _, link := range r.links {
+		s.uncoverName(link, sdk.KindSymlink, source)
+	}
+}
+
+func (s *survey) uncoverName(path string, kind sdk.Kind, source sdk.Source) {
+	rule := sdk.Rule{Path: path, Access: sdk.AccessRead, Kind: kind, Source: source}
+	s.claims = append(s.claims, claim{Rule: rule, rank: rankReadable, unlinked: true})
+}

@@ -1,0 +1,222 @@
+package policy
+
+import (
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon/cordon/host/internal/filestat"
+	"github.com/cordon/cordon/host/internal/secrets"
+	"github.com/cordon/cordon/internal/regular"
+	"github.com/cordon/cordon/internal/sshconfig"
+	"github.com/cordon/cordon/sdk"
+)
+
+const (
+	// maxSettings is the longest file of settings that is searched for secrets. A longer one is taken to have some.
+	maxSettings = 16 << 20
+	// maxStandIn bounds what rides each call in place of one file.
+	maxStandIn = 64 << 10
+	// maxSSHFiles bounds what is uncovered in ~/.ssh, since each file takes a mount.
+	maxSSHFiles = 128
+)
+
+func listSecrets(env environ, stateDir string) []secrets.Store {
+	places := secrets.Places{State: stateDir, Getenv: func(name string) string { return env[name] }}
+	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
+		places.Account = account.HomeDir
+	}
+	return secrets.List(places)
+}
+
+// secret is a store that holds secrets now, or would if it existed.
+type secret struct {
+	secrets.Store
+	route
+	// standIn is what its readers may have in its place.
+	standIn string
+}
+
+// findSecrets looks at each well-known store.
+func (s *survey) findSecrets() (found []secret) {
+	home := s.trace(from(s.call.Root, s.env.dir("HOME"))).path
+	for _, store := range s.secretStores() {
+		at := secret{Store: store, route: s.trace(store.Path)}
+		// A variable or a link may name /dev/null, or a folder that is much more than a store.
+		if isKernelFile(at.path) || sdk.Within(home, at.path) || at.path == s.call.Root || slices.Contains(systemTemp, at.path) {
+			continue
+		}
+		holds := true
+		if store.Redact != nil {
+			at.standIn, holds = s.redacted(at)
+		} else if store.Kind == secrets.Logs {
+			// Cordon makes these folders when it first needs them, which is no news.
+			holds = at.exists()
+		}
+		if holds {
+			found = append(found, at)
+		}
+	}
+	return found
+}
+
+// redaction is what a file of settings came to, for as long as it has the stamp.
+type redaction struct {
+	stamp   filestat.Stamp
+	standIn string
+	holds   bool
+}
+
+// redacted returns a file of settings without its secrets, and whether it holds any.
+func (s *survey) redacted(file secret) (standIn string, holds bool) {
+	if file.kind != sdk.KindFile || !file.mode.IsRegular() {
+		return "", false
+	}
+	stamp := filestat.StampOf(s.lstat(file.path).info)
+	known, _ := s.redactions.Load(file.Path)
+	if last, ok := known.(redaction); ok && last.stamp == stamp {
+		return last.standIn, last.holds
+	}
+	reliable := stamp.Reliable()
+	now := redaction{stamp: stamp, holds: true}
+	// A file with a NUL is in UTF-16, in which no secret would be found.
+	if raw, err := regular.Read(file.path, maxSettings); err == nil && len(raw) < maxSettings && !slices.Contains(raw, 0) {
+		content := string(raw)
+		clean := file.Redact(content)
+		if now.holds = clean != content; now.holds && len(clean) <= maxStandIn {
+			now.standIn = clean
+		}
+	}
+	if reliable {
+		s.redactions.Store(file.Path, now)
+	}
+	return now.standIn, now.holds
+}
+
+// hideSecrets claims the well-known stores. It returns those that programs open in passing, unless policy.hide covers them too.
+func (s *survey) hideSecrets() (opened []secret) {
+	if !s.cfg.HideSecrets {
+		return nil
+	}
+	found := s.findSecrets()
+	for _, at := range found {
+		// Through a link of its own, a command could have any file passed off as a file of settings.
+		if len(at.Readers) > 0 && at.exists() && s.guardOf(at.path).Access != sdk.AccessHidden && s.places.planted(at.route) == "" {
+			opened = append(opened, at)
+		}
+	}
+	for _, at := range found {
+		first := len(s.claims)
+		s.restrictUnlessNamed(at.Path, sdk.AccessHidden, sdk.SourceSecret)
+		// These are large, and nobody links to what is in them.
+		for i := first; i < len(s.claims) && (at.Kind == secrets.Browser || at.Kind == secrets.Logs); i++ {
+			s.claims[i].unlinked = true
+		}
+	}
+	return opened
+}
+
+// uncoverHarmless claims what lies among the secrets and is none: ssh's public files, and the sockets that commands are meant to use.
+func (s *survey) uncoverHarmless(opened []secret) {
+	if !s.cfg.HideSecrets {
+		return
+	}
+	for _, at := range opened {
+		if at.Kind == secrets.SSH && at.kind == sdk.KindDir && s.onlySecret(at.path) {
+			s.uncoverSSH(at)
+		}
+	}
+	for _, socket := range append([]string{s.env.dir("SSH_AUTH_SOCK")}, s.cfg.AllowSockets...) {
+		r := s.trace(from(s.call.Root, socket))
+		if r.mode&fs.ModeSocket != 0 && s.places.planted(r) == "" && slices.ContainsFunc(append(r.links, r.path), s.onlySecret) {
+			s.uncover(r, sdk.SourceSecret)
+		}
+	}
+}
+
+// onlySecret reports whether hide_secrets hides a path, and policy.hide does not name it or a folder above it.
+func (s *survey) onlySecret(path string) bool {
+	guard := s.guardOf(path)
+	return guard.Access == sdk.AccessHidden && guard.Source == sdk.SourceSecret && !slices.ContainsFunc(s.claims, func(c claim) bool {
+		return c.Source == sdk.SourceHide && c.Access == sdk.AccessHidden && c.Covers(path) && !slices.ContainsFunc(s.readable, func(open string) bool {
+			return sdk.Within(path, open) && c.Covers(open)
+		})
+	})
+}
+
+// uncoverSSH claims what ssh needs in order to use an agent: its configuration, the known hosts and the public keys.
+func (s *survey) uncoverSSH(folder secret) {
+	// ssh reads the configuration first, so that is not the file to leave out.
+	paths := []string{child(folder.path, "config")}
+	for i := 0; i < min(len(paths), maxSSHFiles); i++ {
+		if r := s.trace(paths[i]); s.places.holding(r.path) == "" {
+			paths = append(paths, sshconfig.Included(s.read(paths[i]), folder.path, filepath.Dir(folder.Path))...)
+		}
+	}
+	entries, _ := list(folder.path)
+	for _, e := range entries {
+		if secrets.IsPublicSSHFile(e.Name()) && e.Name() != "config" {
+			paths = append(paths, child(folder.path, e.Name()))
+		}
+	}
+	for _, path := range paths[:min(len(paths), maxSSHFiles)] {
+		r := s.trace(path)
+		inside := sdk.Within(r.path, folder.path)
+		switch {
+		case r.kind != sdk.KindFile || s.places.planted(r) != "":
+		case !inside:
+			s.uncoverLinks(route{links: slices.DeleteFunc(r.links, func(link string) bool { return !s.onlySecret(link) })}, sdk.SourceSecret)
+		case r.mode.IsRegular() && s.onlySecret(r.path) && !s.isPrivateKey(r.path):
+			s.uncover(r, sdk.SourceSecret)
+		}
+	}
+}
+
+// isPrivateKey guards against a key with a public name, as after `Include *`.
+func (s *survey) isPrivateKey(path string) bool {
+	if strings.HasPrefix(filepath.Base(path), "known_hosts") {
+		// It can be megabytes long.
+		return false
+	}
+	return secrets.HoldsPrivateKey(s.read(path))
+}
+
+// standIns returns one for each of the stores that is still hidden.
+func standIns(opened []secret, p sdk.Policy) (all []sdk.StandIn) {
+	for _, at := range opened {
+		if rule := p.Decide(at.path); rule.Access == sdk.AccessHidden && rule.Source == sdk.SourceSecret {
+			all = append(all, sdk.StandIn{Path: at.path, Programs: at.Readers, Content: at.standIn})
+		}
+	}
+	return all
+}
+
+// Secret is a well-known store of secrets that exists.
+type Secret struct {
+	// Path is canonical.
+	Path string
+	Kind secrets.Kind
+}
+
+// Secrets returns the well-known stores that exist, and a workspace's .env files, whether or not the deployment hides them.
+func (r *Resolver) Secrets(root string) (found []Secret) {
+	s := r.survey(Call{Root: root})
+	add := func(at route, kind secrets.Kind) {
+		if at.exists() && !slices.ContainsFunc(found, func(known Secret) bool { return known.Path == at.path }) {
+			found = append(found, Secret{at.path, kind})
+		}
+	}
+	for _, at := range s.findSecrets() {
+		add(at.route, at.Kind)
+	}
+	for _, match := range r.indexes.search([]sdk.Pattern{secrets.DotEnvPattern(root)}).Matches {
+		if at := s.trace(match.Path); at.kind == sdk.KindFile && !isKernelFile(at.path) {
+			add(at, secrets.DotEnv)
+		}
+	}
+	return found
+}
