@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/cordon/cordon/host/internal/setup/document"
 )
@@ -21,6 +22,7 @@ const (
 	opSet     operation = "set"
 	opReplace operation = "replace"
 	opAppend  operation = "append"
+	opExtend  operation = "extend"
 	opWrite   operation = "write"
 )
 
@@ -56,6 +58,11 @@ func (f File) appendEach(elements []string, key ...string) (changes []Change) {
 	return changes
 }
 
+// extend adds a paragraph to a string, which may be the user's own.
+func (f File) extend(paragraph string, key ...string) Change {
+	return Change{File: f, Op: opExtend, Key: key, Value: document.Encode(paragraph)}
+}
+
 // Write makes a whole file, which should start with a [Header].
 func Write(path, content string, mode fs.FileMode) Change {
 	return Change{File: File{Path: path}, Op: opWrite, Value: document.Encode(content), Mode: mode}
@@ -77,10 +84,10 @@ func (f File) Is(value any, key ...string) bool {
 	return f.Get(&found, key...) && document.Equal(found, document.Encode(value))
 }
 
-func (c Change) text() []byte {
-	var text string
-	_ = json.Unmarshal(c.Value, &text)
-	return []byte(text)
+// text returns the string in a value, or "".
+func text(value json.RawMessage) (s string) {
+	_ = json.Unmarshal(value, &s)
+	return s
 }
 
 func (c Change) equal(other Change) bool {
@@ -95,6 +102,9 @@ func elements(list json.RawMessage) (found []json.RawMessage) {
 // holds reports whether a document is as the change wants it.
 func (c Change) holds(doc document.Document) bool {
 	now := doc.Get(c.Key)
+	if c.Op == opExtend {
+		return strings.Contains(text(now), text(c.Value))
+	}
 	if c.Op == opAppend {
 		return slices.ContainsFunc(elements(now), func(e json.RawMessage) bool { return document.Equal(e, c.Value) })
 	}
@@ -108,6 +118,8 @@ type edit struct {
 	Idle bool `json:"idle,omitempty"`
 	// Was is the replaced value as the file spelt it, and is empty if there was none.
 	Was string `json:"was,omitempty"`
+	// Extended is the whole string that a paragraph was added to.
+	Extended json.RawMessage `json:"extended,omitempty"`
 	// Existing counts the names of Key that the file had. The tables and the list after them were made for the change.
 	Existing int `json:"existing,omitempty"`
 }
@@ -125,13 +137,17 @@ func (c Change) apply(doc document.Document) (edit, error) {
 	case e.Existing == len(c.Key):
 		e.Was = doc.Source(c.Key)
 	}
+	if own := text(doc.Get(c.Key)); c.Op == opExtend && own != "" {
+		e.Extended = document.Encode(own + "\n\n" + text(c.Value))
+		return e, doc.Set(c.Key, e.Extended)
+	}
 	return e, doc.Set(c.Key, c.Value)
 }
 
 // reverse takes an edit back. A value that the user has since replaced with their own is left.
 func (e edit) reverse(doc document.Document, p Pins) (err error) {
 	switch now := doc.Get(e.Key); {
-	case e.Idle:
+	case e.Idle, now == nil && e.Op == opExtend:
 		return nil
 	case e.Op == opAppend:
 		err = doc.Drop(e.Key, e.Value)
@@ -140,7 +156,11 @@ func (e edit) reverse(doc document.Document, p Pins) (err error) {
 				err = doc.Drop(e.Key, element)
 			}
 		}
-	case !document.Equal(now, e.Value) && !p.marks(now):
+	case e.Op == opExtend && !document.Equal(now, e.Value) && !document.Equal(now, e.Extended):
+		if before, after, found := strings.Cut(text(now), text(e.Value)); found {
+			err = doc.Set(e.Key, document.Encode(strings.TrimSuffix(before, "\n\n")+after))
+		}
+	case e.Op != opExtend && !document.Equal(now, e.Value) && !p.marks(now):
 	case e.Was != "":
 		err = doc.Restore(e.Key, e.Was)
 	default:

@@ -1,5 +1,18 @@
 package setup
 
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/cordon/cordon/host/internal/setup/document"
+)
+
+func opencodeMCP() Way {
+	return Way{Name: MCP, Changes: opencodeMCPChanges, Check: opencodeMCPCheck, Notes: []string{
+		"opencode cannot show Cordon's questions. Answer them with `cordon approvals --watch`.", ownNetwork,
+	}}
+}
+
 type opencodeServer struct {
 	Type        string            `json:"type"`
 	Command     []string          `json:"command"`
@@ -7,14 +20,58 @@ type opencodeServer struct {
 	Timeout     int               `json:"timeout"`
 }
 
-func opencodeMCP() Way {
-	return Way{Name: MCP, Changes: func(p Pins) ([]Change, error) {
-		settings, s := opencodeSettings(p.Machine), p.server()
-		entry := opencodeServer{"local", append([]string{s.Command}, s.Args...), s.Env, callSeconds * 1000}
-		changes := []Change{settings.Set(entry, "mcp", serverName)}
-		for _, tool := range []string{"bash", "edit", "read", "grep", "glob"} {
-			changes = append(changes, settings.Set("deny", "permission", tool))
-		}
+func opencodeEntry(p Pins) Change {
+	s := p.server()
+	entry := opencodeServer{"local", append([]string{s.Command}, s.Args...), s.Env, callSeconds * 1000}
+	return opencodeSettings(p.Machine).Set(entry, "mcp", serverName)
+}
+
+// opencodeRefusal backs the permissions up, since a later rule, an agent or a project can each allow a tool again.
+const opencodeRefusal = `const own = new Set(%s)
+
+export const CordonOnly = async () => ({
+  /** @param {{tool: string}} call */
+  "tool.execute.before": async (call) => {
+    if (own.has(call.tool)) throw new Error(%s)
+  },
+})
+`
+
+func opencodeMCPChanges(p Pins) ([]Change, error) {
+	settings := opencodeSettings(p.Machine)
+	own := []string{"bash", "edit", "read", "grep", "glob", "list", "lsp"}
+	// The permission "edit" stands for these tools too.
+	tools := append([]string{"write", "apply_patch", "patch", "multiedit"}, own...)
+	plugin := Header("//") + fmt.Sprintf(opencodeRefusal, document.Encode(tools), document.Encode(useCordon))
+	changes := []Change{Write(filepath.Join(opencodeFolder(p.Machine), "plugins", "cordon-mcp.js"), plugin, 0o644), opencodeEntry(p)}
+
+	// One word can stand for all permissions, and leaves no place for ours.
+	if settings.Get(new(string), "permission") {
 		return changes, nil
-	}}
+	}
+	for _, name := range own {
+		changes = append(changes, settings.Set("deny", "permission", name))
+	}
+	return append(changes, settings.Set("allow", "permission", serverName+"_*")), nil
+}
+
+func opencodeMCPCheck(p Pins, project string) (problems []string) {
+	folders := projectFolders(project)
+	for _, dir := range projectFolders(project) {
+		folders = append(folders, filepath.Join(dir, ".opencode"))
+	}
+	if dir := p.Getenv("OPENCODE_CONFIG_DIR"); dir != "" {
+		folders = append(folders, dir)
+	}
+	later := []string{p.Getenv("OPENCODE_CONFIG")}
+	for _, dir := range folders {
+		later = append(later, filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc"))
+	}
+	for _, path := range later {
+		problems = append(problems, opencodeFile(path).Overrides(opencodeEntry(p))...)
+	}
+	if pure := p.Getenv("OPENCODE_PURE"); pure == "1" || pure == "true" {
+		problems = append(problems, "OPENCODE_PURE keeps opencode from loading Cordon's plugin. Unset it.")
+	}
+	return problems
 }

@@ -195,7 +195,7 @@ func (p *Plan) apply(e *entry) error {
 	}
 	before := d.will
 	if e.whole() {
-		d.will = content{exists: true, text: e.Edits[0].text(), mode: e.Edits[0].Mode}
+		d.will = content{exists: true, text: []byte(text(e.Edits[0].Value)), mode: e.Edits[0].Mode}
 	} else if d.will, err = e.edit(before); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ type Way struct {
 const MCP = "mcp"
 
 // Agents returns every agent that can be set up.
-func Agents() []Agent { return []Agent{claude(), opencode()} }
+func Agents() []Agent { return []Agent{claude(), codex(), gemini(), opencode(), cursor(), vscode()} }
 
 // Way returns the way of that name, or the default for "".
 func (a Agent) Way(name string) (Way, bool) {

@@ -117,7 +117,7 @@ func (e entry) faults() (found []string) {
 	case !now.exists && slices.ContainsFunc(e.Edits, func(e edit) bool { return e.Op != opReplace }):
 		return []string{path + " is missing"}
 	case !e.whole():
-	case string(now.text) != string(first.text()):
+	case string(now.text) != text(first.Value):
 		return []string{path + " has been changed"}
 	case first.Mode&^now.mode&0o100 != 0:
 		return []string{path + " is no longer executable"}
