@@ -36,7 +36,7 @@ func (e *execution) withLimitsGap(report *sdk.Report) *sdk.Report {
 	if !slices.Contains(e.plan.gaps, sdk.GapLimits) {
 		return report
 	}
-	whole := *cmp.Or(report, &sdk.Report{Mode: sdk.DangerFullAccess})
+	whole := *cmp.Or(report, &sdk.Report{Mode: e.plan.mode})
 	whole.Gaps = enforcement.Tidy(append(slices.Clone(whole.Gaps), sdk.GapLimits))
 	return &whole
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,7 +19,7 @@ func (l *run) limit(ctx context.Context) (err error) {
 	}
 	l.group, err = l.cell.newGroup(ctx, policy.Limits)
 	if err == nil {
-		err = l.group.shortfall(policy, l.confinement)
+		err = cmp.Or(l.group.shortfall(policy, l.confinement), l.openServices())
 	}
 	lasting, _ := errors.AsType[*sdk.Error](err)
 	switch {
@@ -35,6 +36,15 @@ func (l *run) limit(ctx context.Context) (err error) {
 	}
 	l.unlimited = true
 	return nil
+}
+
+// openServices returns an error if neither a mount nor the witness keeps the command from asking systemd for a process outside its group.
+func (l *run) openServices() error {
+	if l.cell.witnessed() || l.declares(sdk.FeatureProtect) || !slices.Contains(l.report().Gaps, sdk.GapUnixSockets) {
+		return nil
+	}
+	return sdk.NewError(sdk.ErrSandboxUnavailable, "without the witness, the %s backend cannot close systemd's socket", l.confinement.Backend).
+		WithFix("`cordon doctor` says how to get a stronger one")
 }
 
 // withLimitsGap adds the gap to a report, if the command has it.

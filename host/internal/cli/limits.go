@@ -70,8 +70,8 @@ func judgeLimits(ctx context.Context, c host.Composition, p proof) limitsVerdict
 	case err != nil:
 		v.Detail = err.Error()
 	case slices.Contains(p.Gaps, sdk.GapLimits):
-		v.Detail = "cgroups work here, but the policy opens a way out of them"
-		v.Fix = "take services that run commands out of allow_sockets, and the folders above /sys/fs/cgroup out of writable"
+		v.Detail = "cgroups work here, but a command has a way out of them"
+		v.Fix = "take services that run commands out of allow_sockets; under Landlock, keep the witness on and /sys out of writable"
 	default:
 		v.Enforceable, v.Detail = true, through
 	}
