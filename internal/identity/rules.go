@@ -123,6 +123,9 @@ func (r *Rules) Mentions(name string) bool {
 		})
 }
 
+// Knows reports whether the file at a path is, under any name, one that a rule names or a folder above one that restricts.
+func (r *Rules) Knows(path string) bool { return r.origins[look(path).id] != nil }
+
 // ForEntry is [Rules.For] without the look at the file itself, for a call that only makes or removes the name.
 func (r *Rules) ForEntry(path string) sdk.Policy {
 	if !filepath.IsAbs(path) {

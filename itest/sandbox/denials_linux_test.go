@@ -217,3 +217,30 @@ os.unlink("a"); os.unlink("b"); os.chdir(O); os.unlink("old")'`)
 		}
 	})
 }
+
+// A change of owner or times, and the making or removal of a folder, can be part of such a run too.
+func TestARunOfOrdinaryChangesHidesNoDenial(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		e.Sh(`mkdir d $O/empty; touch -t 200101010000 .mcp.json $O/old; chmod 644 $O/old; ln -s $O/old link`)
+		got := e.JSON(python + ` -c 'import os
+def run(do, *paths):
+    for path in paths:
+        try: do(path)
+        except OSError: pass
+O = os.environ["O"]
+for i in range(20):
+    run(os.mkdir, "a", "b", ".mcp.json", "opencode.json", "d/a", "d/b")
+    run(lambda p: os.utime(p, (1, 1), follow_symlinks=False), "a", "link", "b", ".mcp.json")
+    run(lambda p: os.chmod("/proc/self/fd/%d" % os.open(p, os.O_PATH), 0o700), "a", O + "/old")
+    run(os.rmdir, "a", "b", "d/a", "d/b")
+os.mkdir("d/a"); os.rmdir("d/a"); os.rmdir("d"); os.symlink(O, "d"); run(os.rmdir, "d/empty"); run(os.mkdir, "d/new")
+os.mkdir("a"); run(lambda p: os.chown(p, os.getuid(), -1), "link")'`)
+		for _, path := range []string{e.W + "/opencode.json", e.W + "/.mcp.json", e.O + "/old", e.O + "/empty", e.O + "/new"} {
+			if !got.DeniedPath(path) {
+				t.Errorf("%s: %+v", path, got)
+			}
+		}
+		e.Sh(`test -d a -a -d $O/empty -a ! -e $O/new -a ! -e opencode.json -a ! -x $O/old -a ! .mcp.json -ot $O/old`)
+	})
+}

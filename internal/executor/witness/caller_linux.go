@@ -18,18 +18,33 @@ type caller struct {
 	pid int
 	// fds is its fd folder in /proc, and pidfd a pidfd. Each is -1 until needed.
 	fds, pidfd int
-	// link is a handle on the link in /proc for its descriptor linkOf, which shows whatever that is at the time.
-	link, linkOf int
+	// links are handles on the links in /proc for some of its descriptors. Each shows whatever its descriptor is at the time.
+	links map[int]int
 	// process and thread are its ids in the command's /proc, or empty until needed.
 	process, thread string
 }
 
 func (c *caller) become(pid int) {
 	if c.pid != pid {
-		closeAll(c.fds, c.pidfd, c.link)
-		*c = caller{pid: pid, fds: -1, pidfd: -1, link: -1}
+		c.close()
+		*c = caller{pid: pid, fds: -1, pidfd: -1, links: c.links}
 	}
 }
+
+func (c *caller) close() {
+	closeAll(c.fds, c.pidfd)
+	c.closeLinks()
+}
+
+func (c *caller) closeLinks() {
+	for _, handle := range c.links {
+		closeAll(handle)
+	}
+	clear(c.links)
+}
+
+// maxLinkHandles is enough for a program that walks a tree, and holds a descriptor for each level.
+const maxLinkHandles = 16
 
 // descriptorLink returns the link in /proc for one of the caller's descriptors, or for its working folder.
 func (c call) descriptorLink(fd int) place {
@@ -47,13 +62,20 @@ func (c call) descriptorLink(fd int) place {
 
 // folderOf is a quicker [call.descriptor], for a descriptor that is asked about again and again. It returns "" if in doubt.
 func (c call) folderOf(fd int) string {
-	if c.last.become(c.pid); c.last.link < 0 || c.last.linkOf != fd {
+	c.last.become(c.pid)
+	handle, known := c.last.links[fd]
+	if !known {
 		link := c.descriptorLink(fd)
-		closeAll(c.last.link)
-		c.last.link, _ = unix.Openat(link.dir, link.path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		c.last.linkOf = fd
+		var err error
+		if handle, err = unix.Openat(link.dir, link.path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
+			return ""
+		}
+		if len(c.last.links) == maxLinkHandles {
+			c.last.closeLinks()
+		}
+		c.last.links[fd] = handle
 	}
-	n, err := unix.Readlinkat(c.last.link, "", c.buf[:])
+	n, err := unix.Readlinkat(handle, "", c.buf[:])
 	if err != nil || n < 2 || c.buf[0] != '/' || bytes.HasSuffix(c.buf[:n], []byte(deletedSuffix)) {
 		return ""
 	}

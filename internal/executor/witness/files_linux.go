@@ -93,7 +93,7 @@ func (c call) open(n name, flags int) answer {
 		return c.ruleOpen(f, err, flags)
 	}
 	if flags&exclusive == exclusive {
-		return c.inStreak(n, judge)
+		return c.inStreak(sdk.OpCreate, n, judge)
 	}
 	return judge()
 }
@@ -197,7 +197,14 @@ func (c call) truncate(n name) answer {
 }
 
 // entry is for the calls that make or remove one name.
-func (c call) entry(op sdk.Op, n name) answer { return c.ruleEntry(denial.Call{Op: op}, n) }
+func (c call) entry(op sdk.Op, n name) answer {
+	judge := func() answer { return c.ruleEntry(denial.Call{Op: op}, n) }
+	if op == sdk.OpSymlink {
+		// A new link can change where a path leads.
+		return judge()
+	}
+	return c.inStreak(op, n, judge)
+}
 
 func (c call) ruleEntry(asked denial.Call, n name) answer {
 	f, err := c.resolve(n, keep)
@@ -217,7 +224,7 @@ func (c call) unlink(n name, flags int) answer {
 	if flags&unix.AT_REMOVEDIR != 0 {
 		return c.entry(sdk.OpRmdir, n)
 	}
-	return c.inStreak(n, func() answer { return c.entry(sdk.OpUnlink, n) })
+	return c.entry(sdk.OpUnlink, n)
 }
 
 func (c call) mknod(n name, mode int) answer {

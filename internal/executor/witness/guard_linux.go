@@ -22,6 +22,16 @@ const renameRetries = 4
 // never makes such a call, whose path or descriptor another thread could have
 // changed since: apply makes it, on a handle that is the file that was judged.
 func (c call) change(n name, asked denial.Call, apply func(handle int) error) answer {
+	judge := func() answer { return c.ruleChange(n, asked, apply) }
+	// No such call changes where a path leads.
+	c.streak = c.lastStreak
+	if n.noFollow && !n.bare {
+		return c.inStreak(asked.Op, n, judge)
+	}
+	return judge()
+}
+
+func (c call) ruleChange(n name, asked denial.Call, apply func(handle int) error) answer {
 	f, handle, err := c.locate(n)
 	defer closeAll(handle)
 	if err != nil {

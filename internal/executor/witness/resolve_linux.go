@@ -53,7 +53,10 @@ func (c call) resolve(n name, last lastLink) (file, error) {
 		last = followSlashed
 	}
 	path := ""
-	if !n.bare {
+	if c.spelled.name == n {
+		path = c.spelled.path
+	}
+	if !n.bare && path == "" {
 		var err error
 		if path, err = c.readString(n.path); err != nil {
 			return file{}, err
@@ -123,7 +126,9 @@ func (c call) resolveText(dirfd int, path string, last lastLink, root string) (f
 		}
 	}
 	start := root
-	if path[0] != '/' {
+	if path[0] != '/' && c.spelled.start != "" && c.spelled.name.dirfd == dirfd {
+		start = c.spelled.start
+	} else if path[0] != '/' {
 		dir, err := c.descriptor(dirfd)
 		if err != nil {
 			return file{}, err
@@ -140,6 +145,11 @@ func (c call) resolveText(dirfd int, path string, last lastLink, root string) (f
 	target := denial.Target{Slash: trimmed != path, Dot: base == "." || base == ".."}
 	following := last == follow || last == followSlashed && target.Slash || target.Dot
 
+	if following && root == "/" && path == procSelf+"/fd/"+base && !target.Dot {
+		if f, ok := c.ownDescriptor(base); ok {
+			return f, nil
+		}
+	}
 	if !strings.Contains(path, "..") {
 		// A name in a folder that the kernel has just spelt out has no link before it.
 		if target.Path = filepath.Join(start, path); base == path && !following || c.isPlain(target.Path, following) {
@@ -147,6 +157,17 @@ func (c call) resolveText(dirfd int, path string, last lastLink, root string) (f
 		}
 	}
 	return c.walk(root, start, path, following, target)
+}
+
+// ownDescriptor is a short way to /proc/self/fd/N, through which the C library changes the mode of a file that is no link.
+func (c call) ownDescriptor(number string) (file, bool) {
+	process, _, err := c.ownIDs()
+	if err != nil {
+		return file{}, false
+	}
+	link := place{c.view, "proc/" + process + "/fd/" + number}
+	text, err := c.readlink(link.dir, link.path)
+	return c.opened(link, text), err == nil
 }
 
 // isPlain reports whether a path has no link in it, which one system call can tell.

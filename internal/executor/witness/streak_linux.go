@@ -2,32 +2,55 @@ package witness
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/cordon/cordon/sdk"
 )
 
-// streak is a folder, as a call named it, in which the last call made or removed a file and was allowed to.
+// streak is a folder, as a call named it, in which the last call made, removed or changed an entry and was allowed to.
 //
 // Unpacking or deleting a tree is long runs of such calls. Within one, a name that no rule mentions needs no
 // second look at the folder, provided that mounts enforce every rule for a path that exists.
-type streak struct{ start, dir string }
+type streak struct {
+	start, dir string
+	// at is the time of its last call.
+	at time.Time
+}
 
-// inStreak answers a call that only makes or removes the file n. It calls judge unless the call continues a streak.
-func (c call) inStreak(n name, judge func() answer) answer {
+// maxPause ends a streak. A command that has waited may have waited for another process to replace the folder.
+const maxPause = time.Millisecond
+
+// spelled is what [call.inStreak] has read of a call's name, which judging it need not read again.
+type spelled struct {
+	name name
+	// start is the folder of a relative path, or empty.
+	path, start string
+}
+
+// inStreak answers a call that does op to the entry n, and follows no link there. It calls judge unless the call continues a streak.
+func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 	if !c.mountsEnforce || c.chrooted {
 		return judge()
 	}
 	path, err := c.readString(n.path)
+	if err != nil {
+		return judge()
+	}
 	dir, base := filepath.Split(path)
-	here := streak{dir: dir}
-	if err == nil && !filepath.IsAbs(path) {
+	here := streak{dir: dir, at: time.Now()}
+	if !filepath.IsAbs(path) {
 		if here.start = c.folderOf(n.dirfd); here.start == "" {
 			return judge()
 		}
 	}
-	if err != nil || strings.Trim(base, ".") == "" || strings.Contains(dir, "..") || c.rules.Mentions(base) {
+	c.spelled = spelled{n, path, here.start}
+	defer func() { c.spelled = spelled{} }()
+	if strings.Trim(base, ".") == "" || strings.Contains(dir, "..") || c.rules.Mentions(base) {
 		return judge()
 	}
-	if here == c.lastStreak {
+	if last := c.lastStreak; here.start == last.start && dir == last.dir && here.at.Sub(last.at) < maxPause && c.isOrdinary(op, here.start, path) {
 		c.streak = here
 		return proceed
 	}
@@ -39,4 +62,17 @@ func (c call) inStreak(n name, judge func() answer) answer {
 		c.streak = here
 	}
 	return verdict
+}
+
+// isOrdinary reports whether the rule for a folder is all that bears on doing op to an entry that no restriction mentions.
+func (c call) isOrdinary(op sdk.Op, start, path string) bool {
+	switch op {
+	case sdk.OpCreate, sdk.OpUnlink:
+		return true
+	case sdk.OpMkdir:
+		// The host may have made a granted folder already.
+		path = filepath.Join(start, path)
+		return !slices.ContainsFunc(c.judge.Policy.Rules, func(r sdk.Rule) bool { return r.Path == path })
+	}
+	return !c.rules.Knows(filepath.Join(start, path))
 }

@@ -45,6 +45,7 @@ type Watch struct {
 	// judged is the last path that was permitted. A call finds the streak of the one before it in lastStreak, and may set streak.
 	judged             string
 	lastStreak, streak streak
+	spelled            spelled
 	sockets            sockets
 	git                gitWork
 }
@@ -66,7 +67,7 @@ func (s *Server) Watch(subject Subject) *Watch {
 		ledger:    denial.Ledger{ConfigHome: subject.ConfigHome},
 		view:      -1,
 		process:   -1,
-		last:      caller{fds: -1, pidfd: -1, link: -1},
+		last:      caller{fds: -1, pidfd: -1, links: map[int]int{}},
 		ownMounts: map[uint64]bool{},
 		git:       newGitWork(subject.Policy),
 	}
@@ -102,7 +103,8 @@ func (w *Watch) End(succeeded bool) Account {
 			account.Signal = status.Signal()
 		}
 	}
-	closeAll(w.view, w.process, w.last.fds, w.last.pidfd, w.last.link)
+	closeAll(w.view, w.process)
+	w.last.close()
 	return account
 }
 
