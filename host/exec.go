@@ -24,6 +24,9 @@ type Program struct {
 	Limits sdk.Limits
 	// Credentials add to the deployment's. They need network = "proxy", and their hosts become reachable.
 	Credentials []Credential
+	// Agent, if set, says which agent the program is: "claude", "codex", "gemini" or "opencode". The program then gets
+	// that agent's API key, and a home that starts from the user's settings and that no unconfined agent reads.
+	Agent string
 	// Signals are passed on to the program.
 	Signals <-chan os.Signal
 	// Started is called once the process exists.
@@ -55,11 +58,16 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 		c.provider, c.streamed, c.final = inProcess, true, true
 		c.about(cmd.text(), c.absolute(cmd.Dir), "")
 		req := request{provider: inProcess, state: c.state, credentials: credentials, limits: prog.Limits, writable: prog.Writable}
-		var p plan
 		var err error
-		if req.grants, err = c.given(ctx, req, prog.Grants); err == nil {
-			p, err = c.admit(req)
+		if req.grants, err = c.given(ctx, req, prog.Grants); err != nil {
+			return failure(err)
 		}
+		agent, err := c.prepareAgent(ctx, prog, &req)
+		if err != nil {
+			return failure(err)
+		}
+		defer agent.end()
+		p, err := c.admit(req)
 		if err != nil {
 			return failure(err)
 		}
@@ -67,6 +75,7 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 		programs := executor.New(s.rt.sandbox, executor.Options{Witness: true})
 		defer func() { _ = programs.Close() }()
 		command := p.command(cmd, c.absolute(cmd.Dir))
+		command.Argv, command.Env = agent.argv, append(command.Env, agent.env...)
 		e := c.execution(p)
 		ended, err := e.run(func() (sdk.Outcome, error) {
 			return programs.Exec(ctx, command, executor.Terminal{

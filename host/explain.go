@@ -140,6 +140,8 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 		what = "holds the limits of commands, and is always protected while there are any"
 	case sdk.SourceAgent:
 		what = "is where agents find servers and hooks to start, and is protected by default"
+	case sdk.SourceAgentHome:
+		what = "is the home of the agent that is being confined"
 	case sdk.SourceSocket:
 		what = "is the socket of a service that runs commands, and is closed; policy.allow_sockets opens it"
 	case sdk.SourceGit:

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon/host/internal/agenthome"
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
@@ -29,8 +30,8 @@ type GCOptions struct {
 
 // Garbage is one thing that [Store.GC] removed.
 type Garbage struct {
-	// Kind is "session", "draft" (a file that a killed process left half made), "spill", "cache",
-	// "snapshots" (those of one workspace) or "record" (the note that a folder, which is now gone, was once writable).
+	// Kind is "session", "draft" (a file that a killed process left half made), "spill", "cache", "agent" (the home
+	// of a confined agent), "snapshots" (those of one workspace) or "record" (the note that a folder, which is now gone, was once writable).
 	Kind string
 	Path string
 	// Size is in bytes.
@@ -44,7 +45,7 @@ type candidate struct {
 	remove func() error
 }
 
-// GC removes old logs, snapshots, spills and build caches, sparing those of
+// GC removes old logs, snapshots, spills, build caches and agents' homes, sparing those of
 // sessions that are open. It goes on after a failure, and returns what it removed as well as the errors.
 func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
 	if opts.OlderThan < 0 {
@@ -59,14 +60,14 @@ func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
 	errs := []error{logsErr, spillsErr, cachesErr, recordsErr, snapshotsErr}
 
 	var removed []Garbage
-	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches, records, snapshots) {
+	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches, s.agentCandidates(), records, snapshots) {
 		if ctx.Err() != nil {
 			return removed, errCancelled()
 		}
 		if time.Since(c.used) < opts.OlderThan {
 			continue
 		}
-		if c.Kind == "cache" {
+		if c.Kind == "cache" || c.Kind == "agent" {
 			c.Size = treeSize(c.Path)
 		}
 		var err error
@@ -150,6 +151,18 @@ func (s *Store) cacheCandidates() ([]candidate, error) {
 		}
 	}
 	return found, err
+}
+
+func (s *Store) agentCandidates() (found []candidate) {
+	dir := policy.AgentsDir(s.dir)
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && info.IsDir() && !agenthome.InUse(s.dir, e.Name()) {
+			path := filepath.Join(dir, e.Name())
+			found = append(found, candidate{Garbage{Kind: "agent", Path: path}, info.ModTime(), func() error { return removeCache(path) }})
+		}
+	}
+	return found
 }
 
 // recordCandidates spares every path that exists, however old: what a command wrote there is there still.

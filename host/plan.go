@@ -46,6 +46,8 @@ type request struct {
 	environ []string
 	// credentials are for this call alone.
 	credentials []policy.Credential
+	// agent is set if the call's program is a whole agent.
+	agent *policy.Agent
 	// limits lower the deployment's for this call alone.
 	limits sdk.Limits
 }
@@ -60,7 +62,7 @@ type plan struct {
 	own    int
 	// widened says that the call has writable paths of its own.
 	widened bool
-	// lent and scratch, the temp folder of a read-only command, are set only by [Session.admit].
+	// lent and scratch, the temp folder of a read-only command or an agent, are set only by [Session.admit].
 	lent    loans
 	scratch string
 	// gaps are those that the host knows of before anything runs.
@@ -104,7 +106,7 @@ func (s *Session) plan(req request) (plan, error) {
 		Grants: p.grants, MakesWritable: req.provider.World == sdk.HostWorld, Unmakeable: req.unmakeable,
 		Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
 		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Untrusted: untrusted, Environ: req.environ,
-		Limits: req.limits, Credentials: req.credentials,
+		Limits: req.limits, Credentials: req.credentials, Agent: req.agent,
 	})
 	notes := p.Notes
 	for i, standing := range p.Standings {
@@ -197,7 +199,7 @@ func (s *Session) admit(req request) (plan, error) {
 		return s.admit(req)
 	}
 	if err == nil {
-		err = s.makeScratch(&p, req.provider)
+		err = s.makeScratch(&p, req)
 	}
 	return p, err
 }

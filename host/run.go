@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cordon/cordon/host/internal/capture"
@@ -181,7 +182,7 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	o.Markers = append(o.Markers, hiddenMarkers(o, e.plan.Policy, e.call.command, c.streamed)...)
 	o.Markers = append(o.Markers, render.Processes(ended)...)
 	o.Markers = append(o.Markers, render.LimitHit(ended.LimitHit, e.plan.Policy.Limits)...)
-	o.Withheld = e.call.withheld(o, e.plan.Guarded)
+	o.Withheld = e.call.withheld(o, slices.Concat(e.plan.Guarded, e.plan.Passed))
 	o.Markers = append(o.Markers, render.Withheld(o.Withheld)...)
 	text := "(output streamed to the caller)"
 	if !c.streamed {

@@ -14,12 +14,13 @@ import (
 // scratchParent is never trusted for programs, so a folder in it needs no record.
 const scratchParent = "/tmp"
 
-// makeScratch gives a read-only command a temp folder of its own, if the policy asks for that.
-func (s *Session) makeScratch(p *plan, by provider) error {
-	if !s.rt.deployment.Policy.Scratch || p.mode != sdk.ReadOnly {
+// makeScratch gives a read-only command a temp folder of its own, if the policy asks for that. An agent gets one unasked.
+func (s *Session) makeScratch(p *plan, req request) error {
+	asked := s.rt.deployment.Policy.Scratch && p.mode == sdk.ReadOnly
+	if !asked && !ownTemp(req.agent, p.Policy) {
 		return nil
 	}
-	if by.World != sdk.HostWorld {
+	if by := req.provider; by.World != sdk.HostWorld {
 		s.notify("policy.scratch has no effect, because commands run in " + sdk.Visible(by.World))
 		return nil
 	}

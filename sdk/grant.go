@@ -106,13 +106,13 @@ type Declarer interface {
 }
 
 // BaseMode returns the mode that the policy's grants were added to. That is [ReadOnly] for a
-// [WorkspaceWrite] policy in which only grants and a [SourceScratch] folder are writable, since no rule is
-// writable under ReadOnly itself.
+// [WorkspaceWrite] policy in which only grants, a [SourceScratch] folder and an agent's home are writable, since
+// no rule is writable under ReadOnly itself.
 func (p Policy) BaseMode() Mode {
 	granted := false
 	for _, r := range p.Rules {
 		switch {
-		case r.Source == SourceGrant, r.Source == SourceScratch:
+		case r.Source == SourceGrant, r.Source == SourceScratch, r.Source == SourceAgentHome:
 			granted = granted || r.Access.Writable()
 		case r.Access.Writable():
 			return p.Mode

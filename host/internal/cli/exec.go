@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/host/internal/agenthome"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -23,7 +24,7 @@ func (g *globals) execCommand() *cobra.Command {
 		Short: "Confine a whole program, keeping its terminal",
 		Long: `Confine a whole program, such as a child agent or an interactive shell. It keeps
 this terminal and these standard streams. Exit statuses are those of run.`,
-		Example: "  cordon exec --rw ~/.cache/tool -- bash",
+		Example: "  cordon exec --agent claude -- claude\n  cordon exec --rw ~/.cache/tool -- bash",
 		Args:    operands("the program, after --..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return g.exec(cmd.Context(), opts, writable, program, args)
@@ -34,12 +35,19 @@ this terminal and these standard streams. Exit statuses are those of run.`,
 	workspaceFlag(cmd, &opts.Workspace)
 	grantFlag(cmd, &program.Grants)
 	limitFlags(cmd, &program.Limits)
+	known := func(name string) (string, error) {
+		_, err := agenthome.Named(name)
+		return name, err
+	}
+	cmd.Flags().Var(parsedFlag[string]{&program.Agent, "NAME", known}, "agent",
+		"give the program the key and a private home of this agent: "+strings.Join(agenthome.Names(), ", "))
+	completeFlag(cmd, "agent", agenthome.Names()...)
 	cmd.Flags().StringArrayVar(&writable, "rw", nil, "also let the program write under `PATH`; may be repeated")
 	return cmd
 }
 
 func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable []string, program host.Program, argv []string) error {
-	program.Argv, program.Started = argv, printGaps
+	program.Argv = argv
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	for _, path := range writable {
 		if _, err := os.Stat(path); err != nil {
@@ -53,6 +61,11 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable [
 	}
 	return g.withSession(ctx, []sdk.Seam{sdk.SeamSandbox}, opts, func(session *host.Session) error {
 		program.Dir, program.Signals = workdirIn(session.Root()), catch(stopSignals...)
+		program.Started = func(report *sdk.Report) {
+			// An agent that cannot reach its model tries for minutes, so the person must hear why now.
+			printNotices(session)
+			printGaps(report)
+		}
 		if status, ok := interrupted(ctx); ok {
 			return status
 		}

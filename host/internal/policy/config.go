@@ -94,6 +94,8 @@ type Call struct {
 	Limits sdk.Limits
 	// Credentials add to the deployment's.
 	Credentials []Credential
+	// Agent is set if the call's program is a whole agent.
+	Agent *Agent
 	// Programs are more programs that Cordon starts, relative to the root.
 	Programs []string
 	// Untrusted is wherever any confined command could have written, in any workspace.
@@ -112,6 +114,8 @@ type Resolved struct {
 	// Credentials are those whose placeholders are in Env. Guarded are the variables whose values are in neither list.
 	Credentials []sdk.Credential
 	Guarded     []string
+	// Passed are the variables that look like credentials, and pass for this call alone.
+	Passed []string
 	// Opened are the paths that the policy makes writable.
 	Opened []string
 	// Named are the canonical entries of policy.writable, and the granted paths that were protected.

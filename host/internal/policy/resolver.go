@@ -64,6 +64,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	case call.Escalated:
 		out.HostEnv = caller.escalatedEnv()
 	}
+	s.passAgentKeys(&out)
 	out.Policy.Limits = r.cfg.Limits.Tighten(call.Limits)
 	if call.Mode == sdk.DangerFullAccess {
 		out.Policy.RequireFull = r.cfg.RequireFull && !out.Policy.Limits.IsZero()
@@ -84,6 +85,8 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	out.Gaps = append(out.Gaps, out.matching.gaps...)
 	s.applyGrants(aliased)
 	s.uncoverHarmless(openedInPassing)
+	s.hideAgentHomes()
+	s.confineAgent(&out)
 	out.Policy.Network = s.network()
 	s.noteOpenServices(&out)
 	own := len(s.claims)

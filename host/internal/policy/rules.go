@@ -62,7 +62,8 @@ func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule)
 		if c.rank == rankAlways {
 			sealed = append(sealed, c)
 		}
-		if c.Access.Writable() && c.Source != sdk.SourceCache && slices.ContainsFunc(sealed, func(s claim) bool { return s.Covers(c.Path) }) {
+		lent := c.Source == sdk.SourceCache || c.Source == sdk.SourceAgentHome
+		if c.Access.Writable() && !lent && slices.ContainsFunc(sealed, func(s claim) bool { return s.Covers(c.Path) }) {
 			refused = append(refused, c.Rule)
 			c.Access = sdk.AccessRead
 		}

@@ -135,6 +135,9 @@ func (s *survey) network() sdk.Network {
 	if s.call.Environ != nil {
 		sockets = sockets.and(findUsualSockets(parseEnviron(s.call.Environ)))
 	}
+	if s.call.Agent != nil {
+		sockets = sockets.and(s.call.Agent.sockets())
+	}
 	n.ClosedAbstractSockets, n.ClosedSocketPatterns = sockets.abstract, slices.Clone(abstractPatterns)
 	for _, path := range sockets.files {
 		if r := s.trace(path); r.kind == sdk.KindMissing {

@@ -1,0 +1,129 @@
+package policy
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// Agent is what a call adds when its program is a whole agent. Its paths are absolute.
+type Agent struct {
+	// Keys are the variables that pass although they look like credentials, and Unset those that do not pass.
+	Keys, Unset []string
+	// Home is the agent's folder in [AgentsDir], or empty. Writable is the part of it that the
+	// agent can write to, under either confined mode, and Fixed is what stays protected in that.
+	Home, Writable string
+	Fixed          []string
+	// Theirs are the files and folders that agents use when they run unconfined, and Settings the files there that name scripts.
+	Theirs, Settings []string
+	// Temp is what those agents load from the temp folders. The last element of each may be a glob.
+	Temp []string
+	// SocketDirs hold the sockets of agents that are running unconfined.
+	SocketDirs []string
+	// SharesLogin says that the tokens which the agent renews are copied to the user's login.
+	SharesLogin bool
+}
+
+// AgentsDir is the folder that holds the homes of confined agents.
+func AgentsDir(stateDir string) string { return filepath.Join(stateDir, "agents") }
+
+// ConfigDir returns Cordon's config folder, or "".
+func (r *Resolver) ConfigDir() string { return r.host.ConfigDir }
+
+// passAgentKeys puts the agent's keys back into the host's environment. A credential block takes its own out again later.
+func (s *survey) passAgentKeys(out *Resolved) {
+	a := s.call.Agent
+	if a == nil {
+		return
+	}
+	keys := without(s.host.Environ, func(name, _ string) bool { return !slices.Contains(a.Keys, name) })
+	rest := without(out.HostEnv, func(name, _ string) bool { return slices.Contains(a.Keys, name) || slices.Contains(a.Unset, name) })
+	out.HostEnv, out.Passed = slices.Concat(rest, keys), a.Keys
+}
+
+// hideAgentHomes hides the homes whenever anything is hidden, since they hold copies of logins and settings.
+func (s *survey) hideAgentHomes() {
+	if !filepath.IsAbs(s.host.StateDir) || !s.cfg.Hides() {
+		return
+	}
+	if r := s.trace(AgentsDir(s.host.StateDir)); r.kind == sdk.KindDir {
+		rule := sdk.Rule{Path: r.path, Access: sdk.AccessHidden, Kind: sdk.KindDir, Source: sdk.SourceSecret}
+		s.claims = append(s.claims, claim{Rule: rule, rank: rankAlways, unlinked: true})
+	}
+}
+
+// confineAgent opens the agent's home, and protects what an unconfined agent would load.
+func (s *survey) confineAgent(out *Resolved) {
+	a := s.call.Agent
+	if a == nil || a.Home == "" {
+		return
+	}
+	for _, path := range a.Fixed {
+		s.restrict(path, sdk.AccessRead, sdk.SourceAgent, rankProtect)
+	}
+	if s.writes() {
+		s.protectUnconfinedAgents(a, out)
+	}
+	for path, access := range map[string]sdk.Access{a.Home: sdk.AccessRead, a.Writable: sdk.AccessWrite} {
+		rule := sdk.Rule{Path: path, Access: access, Kind: sdk.KindDir, Source: sdk.SourceAgentHome}
+		s.claims = append(s.claims, claim{Rule: rule, rank: rankApproved, unlinked: true})
+	}
+	if a.SharesLogin {
+		out.Gaps = append(out.Gaps, sdk.GapAgentLogin)
+	}
+}
+
+func (s *survey) protectUnconfinedAgents(a *Agent, out *Resolved) {
+	protect := func(path string) route {
+		r := s.trace(path)
+		if s.places.cover(r.path) || slices.ContainsFunc(r.links, s.places.cover) {
+			s.restrict(path, sdk.AccessRead, sdk.SourceAgent, rankProtect)
+		}
+		return r
+	}
+	for _, path := range a.Theirs {
+		r := protect(path)
+		if r.kind == sdk.KindDir {
+			s.protectAgentDir(s.call.Root, "user", r.path)
+		}
+		// Agents keep checkouts among their files, and those are for working in.
+		inside := func(c claim) bool {
+			return c.Access.Writable() && c.Path != r.path && sdk.Within(c.Path, r.path) && !strings.HasPrefix(c.Path, child(r.path, "worktree"))
+		}
+		if i := slices.IndexFunc(s.claims, inside); i >= 0 {
+			s.note("%s is writable, and an agent that you run unconfined may load what is in it", s.claims[i].Path)
+			out.Gaps = append(out.Gaps, sdk.GapAgentState)
+		}
+	}
+	for _, path := range a.Settings {
+		s.protectAgentScripts(s.call.Root, path)
+	}
+	for _, path := range a.Temp {
+		dir, name := s.trace(filepath.Dir(path)), filepath.Base(path)
+		// A private temp folder holds nothing of the user's.
+		if s.cfg.Tmp == TmpPrivate && slices.Contains(tempDirs(s.env), filepath.Dir(path)) || !s.places.cover(dir.path) {
+			continue
+		}
+		if !strings.Contains(name, "*") {
+			protect(path)
+			continue
+		}
+		s.claim(child(dir.path, name), sdk.KindPattern, sdk.AccessRead, sdk.SourceAgent, rankProtect)
+		matches, _ := fs.Glob(os.DirFS(dir.path), name)
+		for _, match := range matches {
+			protect(child(dir.path, match))
+		}
+	}
+}
+
+// sockets returns where unconfined agents listen. They run commands for whoever asks.
+func (a *Agent) sockets() (u usualSockets) {
+	for _, dir := range a.SocketDirs {
+		u.unlisted = append(u.unlisted, child(dir, "*"))
+	}
+	return u
+}

@@ -1,0 +1,13 @@
+package sdk
+
+// SourceAgentHome is the source of the rules for the folder that an agent has while it is confined as a whole.
+const SourceAgentHome Source = "agent-home"
+
+// The gaps of an agent that is confined as a whole.
+const (
+	// GapAgentLogin means that a command can replace the tokens of the user's login to the agent, since renewed ones are
+	// copied back. An unconfined run then uses that account, and any settings that its organisation hands out.
+	GapAgentLogin Gap = "agent-login"
+	// GapAgentState means that the policy makes something writable inside a folder that an agent uses when it runs unconfined.
+	GapAgentState Gap = "agent-state"
+)
