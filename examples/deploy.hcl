@@ -13,6 +13,12 @@ policy {
   # hide     = ["**/*.pem"]        # neither read nor written
   # readable = [".env.test"]       # read, although it would be hidden
   # network  = "none"              # or "proxy", with allow_hosts = ["*.example.com"]
+
+  # limits {             # for each command, with all that it starts
+  #   memory    = "4GiB"
+  #   processes = 2048
+  #   cpus      = 2
+  # }
 }
 
 # Picks the runner: namespace, then bwrap, then Landlock, on Linux; Seatbelt on macOS.
