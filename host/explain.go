@@ -133,7 +133,7 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 	case sdk.SourceSnapshots:
 		what = "holds Cordon's snapshots, and is always protected and, where the runner can, hidden"
 	case sdk.SourceConfig:
-		what = "is Cordon's configuration, and is always protected"
+		what = "is Cordon's configuration or puts an agent in the sandbox, and is always protected"
 	case sdk.SourceProgram:
 		what = "is a program that Cordon starts, and is always protected"
 	case sdk.SourceLimits:

@@ -199,7 +199,7 @@ func (r *Runtime) connect(ctx context.Context) (err error) {
 		return err
 	}
 	r.resolver = policy.NewResolver(r.policyConfig(), policy.Host{
-		StateDir: r.store.dir, ConfigDir: r.deployment.ConfigDir, ConfigFile: r.deployment.File,
+		StateDir: r.store.dir, ConfigDir: r.deployment.ConfigDir, ConfigFile: r.deployment.File, AgentSettings: r.agentSettings(),
 		Programs: slices.Concat([]string{self}, r.deployment.Programs, r.plugins.Programs(), searched), Environ: r.environ,
 	})
 	return nil

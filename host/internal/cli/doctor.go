@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/host/internal/setup"
 	"github.com/cordon/cordon/internal/executor"
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/sdk"
@@ -25,6 +27,7 @@ type diagnosis struct {
 	Backends   []backendVerdict `json:"backends"`
 	Proof      proof            `json:"proof"`
 	Limits     []string         `json:"limits"`
+	Agents     []setup.Status   `json:"agents"`
 	// Resources is about policy.limits.
 	Resources limitsVerdict `json:"resource_limits"`
 	Secrets   exposure      `json:"secrets"`
@@ -42,7 +45,7 @@ func (g *globals) doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say which backends work here, and prove that a write outside is denied",
+		Short: "Say which backends work and which agents are confined, and prove that a write outside is denied",
 		Args:  operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d, err := g.diagnose(cmd.Context())
@@ -88,7 +91,12 @@ func (g *globals) diagnose(ctx context.Context) (diagnosis, error) {
 		d.Backends = append(d.Backends, backendVerdict{b.Name, b.Usable, b.Selected, b.Detail, b.Fix})
 	}
 	d.Proof = site.prove(ctx, rt)
-	d.OK = d.Proof.Result != proofFailed
+	d.Agents = []setup.Status{}
+	// Without a home folder there are no agents' settings.
+	if machine, err := setup.ThisMachine(); err == nil {
+		d.Agents = g.inspectAgents(ctx, machine)
+	}
+	d.OK = d.Proof.Result != proofFailed && !slices.ContainsFunc(d.Agents, func(s setup.Status) bool { return s.State == setup.Broken })
 	d.Resources = judgeLimits(ctx, c, d.Proof)
 	d.Limits = limits(d, inspect(c))
 	d.Secrets = findExposure(ctx, rt, d.Proof)
@@ -154,7 +162,7 @@ func (d diagnosis) print() {
 			printIndented("    ", "Fix: "+b.Fix)
 		}
 	}
-	fmt.Printf("\nProof: %s\n", choose(d.OK, d.Proof.Result, "FAILED"))
+	fmt.Printf("\nProof: %s\n", choose(d.Proof.Result != proofFailed, d.Proof.Result, "FAILED"))
 	printIndented("  ", d.Proof.Detail)
 	if d.Proof.Backend != "" {
 		fmt.Printf("  backend %s, enforcement %s, evidence %s\n", sdk.Visible(d.Proof.Backend), d.Proof.Enforcement, d.Proof.Evidence)
@@ -164,6 +172,12 @@ func (d diagnosis) print() {
 	}
 	d.Resources.print()
 	d.Secrets.print()
+	if len(d.Agents) > 0 {
+		fmt.Println("\nAgents:")
+	}
+	for _, status := range d.Agents {
+		printAgent("  ", status)
+	}
 	if len(d.Limits) > 0 {
 		fmt.Println("\nLimits (docs/security.md has them all):")
 	}

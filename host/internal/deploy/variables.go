@@ -9,9 +9,9 @@ import (
 )
 
 // Variables returns the sorted names of the variables that the deployment needs: those that it reads with env(),
-// in any profile, and those that its policy passes on.
+// in any profile, and those that its policy passes on or takes a credential from.
 func (d *Deployment) Variables() []string {
-	names := slices.Clone(d.Policy.EnvAllow)
+	names := slices.Concat(d.Policy.EnvAllow, d.Policy.Guarded)
 	body, _ := d.source.parse()
 	if syntax, ok := body.(*hclsyntax.Body); ok {
 		_ = hclsyntax.VisitAll(syntax, func(node hclsyntax.Node) hcl.Diagnostics {

@@ -65,6 +65,8 @@ func Default() Config {
 type Host struct {
 	// StateDir, ConfigDir and ConfigFile are absolute, and need not exist. Empty ones are left out.
 	StateDir, ConfigDir, ConfigFile string
+	// AgentSettings have absolute paths, and are protected as the deployment file is.
+	AgentSettings []AgentSettings
 	// Programs are the absolute paths of everything that Cordon starts.
 	Programs []string
 	// Environ is Cordon's own environment.

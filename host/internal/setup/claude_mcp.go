@@ -8,8 +8,11 @@ import (
 )
 
 func claudeMCP() Way {
-	return Way{Name: MCP, Changes: claudeMCPChanges, Check: claudeMCPCheck, Notes: []string{ownNetwork}}
+	return Way{Name: MCP, Changes: claudeMCPChanges, Check: claudeMCPCheck, Notes: []string{claudeStrictness, ownNetwork}}
 }
+
+const claudeStrictness = "Claude Code ignores all of its settings file, this set-up included, while any value in it has the wrong type. " +
+	"`claude doctor` lists those."
 
 // claudeState is the file in which Claude Code keeps MCP servers, among much else.
 func claudeState(m Machine) File { return claudeFile(m.Place("CLAUDE_CONFIG_DIR", ""), ".claude.json") }

@@ -79,15 +79,18 @@ type Guarded struct {
 }
 
 // GuardedFiles returns the files that the receipts in Cordon's config folder name.
-func GuardedFiles(configDir string) (files []Guarded, err error) {
+func GuardedFiles(configDir string) (files []Guarded, unread []error) {
 	if configDir == "" {
 		return nil, nil
 	}
 	folders, _ := os.ReadDir(filepath.Join(configDir, agentsDir))
 	for _, folder := range folders {
 		dir := filepath.Join(configDir, agentsDir, folder.Name())
-		r, unread := readReceipt(dir)
-		if err = errors.Join(err, unread); r == nil {
+		r, err := readReceipt(dir)
+		if err != nil {
+			unread = append(unread, err)
+		}
+		if r == nil {
 			continue
 		}
 		for _, e := range r.Files {
@@ -98,5 +101,5 @@ func GuardedFiles(configDir string) (files []Guarded, err error) {
 			files = append(files, file)
 		}
 	}
-	return files, err
+	return files, unread
 }

@@ -41,6 +41,11 @@ func (c *child) startError(err error) *StartError {
 		if c.killedFor() != "" {
 			e.Cause = c.fate() + ", and had printed no handshake"
 		}
+	case c.process == nil && errors.Is(err, syscall.EPERM) && errors.As(err, new(*os.SyscallError)):
+		e = &StartError{
+			Cause: "could not be started, because this process may not use sockets: " + err.Error(),
+			Fix:   "Cordon seems to be inside another sandbox, such as Codex's. Run it outside, or connect the agent with `cordon setup`.",
+		}
 	case c.process == nil:
 		e = &StartError{Cause: "could not be started: " + err.Error(), Fix: "Check that TMPDIR or /tmp can be written to and has room."}
 	case c.killedFor() != "":

@@ -1,0 +1,31 @@
+package policy
+
+import "github.com/cordon/cordon/sdk"
+
+// AgentSettings is a file through which `cordon setup` keeps an agent confined.
+type AgentSettings struct {
+	Path string
+	// Copies are Cordon's files that hold its content.
+	Copies []string
+}
+
+// protectSetUps keeps a command from freeing the agent that runs it.
+func (s *survey) protectSetUps() {
+	for _, file := range s.host.AgentSettings {
+		s.restrict(file.Path, sdk.AccessRead, sdk.SourceConfig, rankAlways)
+	}
+}
+
+// hideBackups hides the copies of each settings file that is hidden. It runs once all that hides has made its claims.
+func (s *survey) hideBackups() {
+	for _, file := range s.host.AgentSettings {
+		if len(file.Copies) == 0 {
+			continue
+		}
+		if guard := s.guardOf(s.trace(file.Path).path); guard.Access == sdk.AccessHidden {
+			for _, path := range file.Copies {
+				s.restrict(path, sdk.AccessHidden, guard.Source, rankHide)
+			}
+		}
+	}
+}
