@@ -58,7 +58,7 @@ type Confinement struct {
 	// The spawner starts it in the session's pid namespace, in a new IPC namespace, in the session's network
 	// namespace if the policy restricts the network, and with CAP_SYS_ADMIN over all three. The runner
 	// must become the command, having made sure that it cannot trace a process of any other command.
-	// It gets the descriptors that come before a [DescriptorListeners], and the spawner opens the ports itself.
+	// It gets the descriptors that come before a [DescriptorListeners] or [DescriptorSockets], and the spawner opens the ports itself.
 	Joined []string
 }
 
@@ -185,6 +185,10 @@ const (
 	// DescriptorProxy is for a runner without a network of its own. The spawner
 	// serves the proxy on the port Value of the host's loopback, and the descriptor is left closed.
 	DescriptorProxy DescriptorKind = "proxy"
+	// DescriptorSockets is how a runner enforces [Network.PublishPorts], and comes last. It is a Unix socket on which, for as
+	// long as the command runs, the runner answers the byte 4 or 6 with a byte and a new TCP socket of that IP version,
+	// made in the command's network. Without it such a call is refused.
+	DescriptorSockets DescriptorKind = "sockets"
 )
 
 // Descriptor is an open file that a runner inherits from its spawner.

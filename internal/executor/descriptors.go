@@ -15,6 +15,9 @@ func (l *run) openDescriptors(pipes *process.Pipes) (files []*os.File, closeAll 
 			_ = f.Close()
 		}
 	}
+	if board := l.cell.switchboard(); board != nil && hasDescriptor(l.confinement, sdk.DescriptorSockets) {
+		l.network.publish(board.socket)
+	}
 	for _, d := range l.confinement.Descriptors {
 		var f *os.File
 		switch d.Kind {
@@ -32,6 +35,11 @@ func (l *run) openDescriptors(pipes *process.Pipes) (files []*os.File, closeAll 
 				break
 			}
 			f, err = l.network.receive(d.Value)
+		case sdk.DescriptorSockets:
+			if l.joined() {
+				return files, closeAll, nil
+			}
+			f, err = l.network.receiveSockets()
 		case sdk.DescriptorProxy:
 			err = l.network.listen(d.Value)
 		default:

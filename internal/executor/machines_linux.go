@@ -86,7 +86,7 @@ func (ms *machines) acquire(session string, ownNetwork bool) *machine {
 		m := ms.use(session, ownNetwork)
 		m.boot.Do(func() {
 			m.Machine = ms.boot(ownNetwork)
-			m.switchboard = newSwitchboard(m.Listen)
+			m.switchboard = newSwitchboard(m.Listen, m.Socket)
 		})
 		if m.Machine != nil && m.Usable() {
 			return m

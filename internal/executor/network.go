@@ -30,8 +30,8 @@ type network struct {
 	// dialing is for the witness, in a network that other commands share.
 	dialing map[uint16]func(*os.File)
 
-	// inlet is nil unless ports are published, and withdrawals end that. Those that another program had are unpublished.
-	inlet       *inlet
+	// sockets is the runner's source of them, if it has one. Withdrawals end the publishing, and note the ports that another program had.
+	sockets     *net.UnixConn
 	withdrawals []func()
 	unpublished []sdk.Obstacle
 }
@@ -52,20 +52,29 @@ func (n *network) open(port string) (err error) {
 	n.proxy, err = netproxy.New(n.policy.AllowHosts, netproxy.Options{
 		Resolver: n.resolver, OnDecision: n.record, Injection: n.injection, Getenv: os.Getenv,
 	})
-	if err == nil && len(inletPorts(n.policy)) > 0 {
-		n.publish()
-	}
 	return err
 }
 
-func (n *network) publish() {
-	n.inlet = &inlet{}
+// receiveSockets returns the channel on which the runner makes sockets for the published ports.
+func (n *network) receiveSockets() (theirs *os.File, err error) {
+	if n.sockets != nil {
+		return nil, errors.New("the runner offers two sources of sockets")
+	}
+	if n.sockets, theirs, err = listenerChannel(); err == nil {
+		n.publish(askRunner(n.sockets))
+	}
+	return theirs, err
+}
+
+func (n *network) publish(source socketSource) {
+	in := &inlet{source: source}
+	n.withdrawals = append(n.withdrawals, in.close)
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(n.policy.PublishPorts))) {
 		// Such a port leads out to the host's, which would lead in again.
 		if slices.Contains(n.policy.AllowPorts, port) {
 			continue
 		}
-		withdraw := n.publisher.publish(port, n.inlet)
+		withdraw := n.publisher.publish(port, in)
 		n.withdrawals = append(n.withdrawals, func() {
 			if !withdraw() {
 				n.unpublished = append(n.unpublished, sdk.Obstacle{Op: sdk.OpPublish, Target: strconv.Itoa(int(port))})
@@ -144,15 +153,6 @@ func (n *network) share(board *switchboard, port string) error {
 	if err == nil {
 		err = n.open(port)
 	}
-	for range inletPorts(n.policy) {
-		var listeners []net.Listener
-		if err == nil {
-			listeners, err = board.listen(0)
-		}
-		for _, l := range listeners {
-			n.inlet.add(l)
-		}
-	}
 	n.dialing = map[uint16]func(*os.File){}
 	for _, e := range extensions {
 		if err != nil {
@@ -172,8 +172,6 @@ func (n *network) serve(l net.Listener) {
 		n.proxy.Serve(l)
 	case ok && slices.Contains(n.policy.AllowPorts, uint16(addr.Port)):
 		n.proxy.Forward(l, uint16(addr.Port))
-	case ok && slices.Contains(inletPorts(n.policy), uint16(addr.Port)):
-		n.inlet.add(l)
 	default:
 		_ = l.Close()
 	}
@@ -188,12 +186,12 @@ func (n *network) close() []sdk.Denial {
 	if n.proxy != nil {
 		_ = n.proxy.Close()
 	}
+	if n.sockets != nil {
+		_ = n.sockets.Close()
+	}
 	for _, withdraw := range n.withdrawals {
 		withdraw()
 	}
-	if n.inlet != nil {
-		n.inlet.close()
-	}
-	n.channel, n.proxy, n.withdrawals = nil, nil, nil
+	n.channel, n.proxy, n.sockets, n.withdrawals = nil, nil, nil, nil
 	return n.refused
 }

@@ -39,6 +39,9 @@ func openExactly(string) (*os.File, error)                { return nil, errLinux
 func listenerChannel() (*net.UnixConn, *os.File, error)   { return nil, nil, errLinuxOnly }
 func receiveListener(*net.UnixConn) (net.Listener, error) { return nil, errLinuxOnly }
 
+func askRunner(*net.UnixConn) socketSource                     { return nil }
+func connectSocket(*os.File, netip.AddrPort) (net.Conn, error) { return nil, errLinuxOnly }
+
 // ProbeWitness fails: only Linux has the witness.
 func ProbeWitness() error { return errors.New("only Linux has it") }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,28 +16,46 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// lastInletPort lies above the kernel's ephemeral range, and just below the proxy's usual port.
-const lastInletPort = 61079
-
 // rebindEvery is how often a port that another program has is tried again.
 const rebindEvery = 250 * time.Millisecond
 
-// inletPorts returns the two ports whose listeners become a command's [inlet], or none if it publishes nothing.
-func inletPorts(n sdk.Network) (ports []uint16) {
-	for port := uint16(lastInletPort); n.Restricted() && len(n.PublishPorts) > 0 && len(ports) < 2; port-- {
-		if !slices.Contains(n.AllowPorts, port) && !slices.Contains(n.PublishPorts, port) {
-			ports = append(ports, port)
-		}
-	}
-	return ports
+// socketSource makes a TCP socket, for IPv6 or else for IPv4, in a command's network. A socket stays in the network where it was made.
+type socketSource func(six bool) (*os.File, error)
+
+// inlet makes connections inside a command's network, from outside it.
+type inlet struct {
+	mu sync.Mutex
+	// source is nil once the command has ended, after which its network may be gone.
+	source socketSource
 }
 
-// runnerPolicy asks the runner for the inlet's listeners as for any others, so a runner needs no feature to publish a port.
-func runnerPolicy(p sdk.Policy) sdk.Policy {
-	if ports := inletPorts(p.Network); len(ports) > 0 {
-		p.Network.AllowPorts = slices.Concat(p.Network.AllowPorts, ports)
+func (in *inlet) socket(six bool) (*os.File, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.source == nil {
+		return nil, net.ErrClosed
 	}
-	return p
+	return in.source(six)
+}
+
+func (in *inlet) close() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.source = nil
+}
+
+// dial connects to a port of the network's loopback, on whichever address has a server.
+func (in *inlet) dial(port uint16) (conn net.Conn, err error) {
+	for _, address := range [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
+		var socket *os.File
+		if socket, err = in.socket(address.Is6()); err != nil {
+			continue
+		}
+		if conn, err = connectSocket(socket, netip.AddrPortFrom(address, port)); err == nil {
+			break
+		}
+	}
+	return conn, err
 }
 
 func hasDescriptor(c sdk.Confinement, kind sdk.DescriptorKind) bool {
@@ -43,9 +63,9 @@ func hasDescriptor(c sdk.Confinement, kind sdk.DescriptorKind) bool {
 }
 
 func checkPublishable(n sdk.Network, c sdk.Confinement) error {
-	if len(inletPorts(n)) > 0 && !hasDescriptor(c, sdk.DescriptorListeners) {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s backend gives a command no network of its own, so it cannot enforce publish_ports", c.Backend).
-			WithFix("use the namespace or bwrap runner, or remove the setting")
+	if n.Restricted() && len(n.PublishPorts) > 0 && !hasDescriptor(c, sdk.DescriptorSockets) {
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s backend cannot enforce the policy's publish_ports", c.Backend).
+			WithFix("use the namespace or bwrap runner of a current sandbox-local, or remove the setting")
 	}
 	return nil
 }
@@ -109,17 +129,17 @@ func (p *publisher) bind(port uint16, entry *published) {
 		})
 	}
 	for _, l := range entry.listeners {
-		entry.relay.Relay(l, func(ctx context.Context) (net.Conn, error) { return p.dial(ctx, port, entry) })
+		entry.relay.Relay(l, func(context.Context) (net.Conn, error) { return p.dial(port, entry) })
 	}
 }
 
 // dial connects to the newest command that has a server on the port.
-func (p *publisher) dial(ctx context.Context, port uint16, entry *published) (net.Conn, error) {
+func (p *publisher) dial(port uint16, entry *published) (net.Conn, error) {
 	p.mu.Lock()
 	inlets := entry.inlets
 	p.mu.Unlock()
 	for _, in := range slices.Backward(inlets) {
-		if conn, err := in.dial(ctx, port); err == nil {
+		if conn, err := in.dial(port); err == nil {
 			return conn, nil
 		}
 	}

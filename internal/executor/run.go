@@ -94,7 +94,7 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	l.words = len(l.argv)
 	l.env, l.tail = safe, throughEnv(withheld, l.argv)
 	var err error
-	if l.confinement, err = e.answers.confine(ctx, e.sandbox, l.tail, runnerPolicy(l.cmd.Policy)); err != nil {
+	if l.confinement, err = e.answers.confine(ctx, e.sandbox, l.tail, l.cmd.Policy); err != nil {
 		return err
 	}
 	own := len(l.confinement.Argv) - len(l.tail)

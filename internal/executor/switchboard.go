@@ -15,6 +15,7 @@ import (
 // ports, so a connection is put through only to the command that the witness saw making it, if that has the port.
 type switchboard struct {
 	listen func(port uint16) ([]net.Listener, error)
+	socket socketSource
 
 	mu    sync.Mutex
 	lines map[uint16]*line
@@ -39,8 +40,8 @@ type extension struct {
 // maxDialing bounds the sockets that are kept for connections which never came.
 const maxDialing = 256
 
-func newSwitchboard(listen func(uint16) ([]net.Listener, error)) *switchboard {
-	return &switchboard{listen: listen, lines: map[uint16]*line{}}
+func newSwitchboard(listen func(uint16) ([]net.Listener, error), socket socketSource) *switchboard {
+	return &switchboard{listen: listen, socket: socket, lines: map[uint16]*line{}}
 }
 
 // open returns an extension on a port that other commands may have too.

@@ -1,12 +1,13 @@
 // Command net-run closes the network inside a sandbox and becomes another program.
 //
-//	net-run [--no-inet] [--socket PATH]... [--listen FD:PORT]... -- ARGV...
+//	net-run [--no-inet] [--socket PATH]... [--listen FD:PORT]... [--sockets FD] -- ARGV...
 //
 // It closes every socket family but Unix, IP and routing netlink, and with
 // Landlock ABI 9 every Unix socket that the program did not make, except those
 // named by --socket. --no-inet closes IP too, for a sandbox that has no network
 // namespace. --listen opens a loopback port and sends the listening socket over
-// the Unix socket FD, so that a process outside can serve it.
+// the Unix socket FD, so that a process outside can serve it. --sockets leaves a
+// process behind that sends new sockets over FD, with which one outside can connect.
 //
 // Every failure prints one "net-run: " line and exits 125 without running the program.
 package main
@@ -21,7 +22,10 @@ import (
 	"github.com/cordon/cordon/internal/linux/launch"
 )
 
-const usage = "usage: net-run [--no-inet] [--socket PATH]... [--listen FD:PORT]... -- PROGRAM [ARG]..., inside a sandbox"
+const usage = "usage: net-run [--no-inet] [--socket PATH]... [--listen FD:PORT]... [--sockets FD] -- PROGRAM [ARG]..., inside a sandbox"
+
+// makerFlag starts the process that --sockets leaves behind.
+const makerFlag = "--make-sockets"
 
 type listener struct{ fd, port int }
 
@@ -30,6 +34,9 @@ type options struct {
 	sockets   []string
 	listeners []listener
 	argv      []string
+	// channel is the descriptor of --sockets, or zero.
+	channel int
+	maker   bool
 }
 
 // Landlock and seccomp belong to a thread: the one that restricts itself must exec.
@@ -56,6 +63,14 @@ func parse(args []string) (options, error) {
 			o.noInet, args = true, args[1:]
 		case "--socket":
 			o.sockets, args = append(o.sockets, value), args[2:]
+		case makerFlag:
+			o.maker, args = true, args[1:]
+		case "--sockets":
+			fd, err := strconv.ParseUint(value, 10, 16)
+			if err != nil {
+				return options{}, errors.New("--sockets needs a descriptor, not " + strconv.Quote(value))
+			}
+			o.channel, args = int(fd), args[2:]
 		case "--listen":
 			fdText, portText, _ := strings.Cut(value, ":")
 			fd, fdErr := strconv.ParseUint(fdText, 10, 16)

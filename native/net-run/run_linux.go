@@ -15,6 +15,9 @@ import (
 
 // run returns only if it fails.
 func run(o options) error {
+	if o.maker {
+		makeSockets()
+	}
 	for _, l := range o.listeners {
 		if err := listen(l); err != nil {
 			return launch.Failure("cannot listen on port "+strconv.Itoa(l.port), err)
@@ -26,6 +29,11 @@ func run(o options) error {
 	}
 	if _, err := filter(o.noInet).Install(0); err != nil {
 		return launch.Failure("cannot install the socket filter", err)
+	}
+	if o.channel != 0 {
+		if err := startSocketMaker(o.channel, o.argv); err != nil {
+			return launch.Failure("cannot start the process that serves published ports", err)
+		}
 	}
 	return launch.Become(o.argv, os.Environ(), nil)
 }

@@ -108,20 +108,29 @@ func (m mask) reader(src io.ReadCloser) io.ReadCloser {
 	for _, spelling := range m {
 		s.longest = max(s.longest, len(spelling))
 	}
-	go func() {
-		_, err := io.Copy(s, src)
-		s.end(err)
-	}()
-	return maskedBody{r, src}
+	// Not before the first Read, because reading a reply's body fills in its trailers, which the caller looks at first.
+	start := sync.OnceFunc(func() {
+		go func() {
+			_, err := io.Copy(s, src)
+			s.end(err)
+		}()
+	})
+	return maskedBody{r, src, start}
 }
 
 type maskedBody struct {
-	*io.PipeReader
-	src io.Closer
+	out   *io.PipeReader
+	src   io.Closer
+	start func()
+}
+
+func (b maskedBody) Read(p []byte) (int, error) {
+	b.start()
+	return b.out.Read(p)
 }
 
 func (b maskedBody) Close() error {
-	_ = b.PipeReader.Close()
+	_ = b.out.Close()
 	return b.src.Close()
 }
 

@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"os"
@@ -82,6 +83,20 @@ func (m *Machine) Listen(port uint16) (listeners []net.Listener, err error) {
 		}
 	}
 	return listeners, err
+}
+
+// Socket makes a TCP socket in the machine's network.
+func (m *Machine) Socket(six bool) (*os.File, error) {
+	h := header{Op: opSocket}
+	if six {
+		h.Flags = flagIPv6
+	}
+	sockets, err := m.call(h)
+	if err != nil || len(sockets) != 1 {
+		closeAll(sockets...)
+		return nil, cmp.Or[error](err, syscall.EPROTO)
+	}
+	return os.NewFile(uintptr(sockets[0]), "socket"), nil
 }
 
 // nudgeAfter is how long a machine may keep its owner waiting before the owner looks for a reason.

@@ -50,6 +50,8 @@ func serveMachine() {
 			sockets, listenErr := namespace.Listen(int(h.Port))
 			err = requests.sendReply(reply{Errno: errnoOf(listenErr)}, "", sockets...)
 			closeAll(sockets...)
+		case h.Op == opSocket:
+			err = sendSocket(&requests, h.Flags&flagIPv6 != 0)
 		default:
 			reapers.Go(func() { m.serve(files[0], files[1]) })
 		}
@@ -62,6 +64,15 @@ func serveMachine() {
 		reapers.Wait()
 		_, _ = unix.Wait4(m.first, nil, 0, nil)
 	}
+}
+
+func sendSocket(requests *socket, six bool) error {
+	fd, err := namespace.Socket(six)
+	if err != nil {
+		return requests.sendReply(reply{Errno: errnoOf(err)}, "")
+	}
+	defer closeAll(fd)
+	return requests.sendReply(reply{}, "", fd)
 }
 
 func (m *machine) boot(ownNetwork bool) (err error) {

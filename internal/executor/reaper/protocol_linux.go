@@ -31,11 +31,12 @@ const (
 	opSpawn
 	// opStandby starts the launcher in the body ahead of the next opSpawn. It has no reply.
 	opStandby
-	// A machine takes the rest. It answers opBoot once it is ready, opListen with
-	// the sockets, and opReaper, which brings a new reaper's two descriptors, not at all.
+	// A machine takes the rest. It answers opBoot once it is ready, opListen and opSocket
+	// with the sockets, and opReaper, which brings a new reaper's two descriptors, not at all.
 	opBoot
 	opReaper
 	opListen
+	opSocket
 )
 
 // The flags of a request.
@@ -44,6 +45,7 @@ const (
 	flagContain
 	flagPauses
 	flagOwnNetwork
+	flagIPv6
 )
 
 // forwardBit marks a byte on the control pipe as a signal for the command's first process alone.

@@ -54,6 +54,15 @@ func Listen(port int) ([]int, error) {
 	return []int{four, six}, nil
 }
 
+// Socket makes a TCP socket in the calling thread's network, for IPv6 or else for IPv4.
+func Socket(six bool) (int, error) {
+	family := unix.AF_INET
+	if six {
+		family = unix.AF_INET6
+	}
+	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
 func listen(family int, addr unix.Sockaddr) (int, error) {
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -27,12 +27,14 @@ func (e enum[S, P]) decode(p P) S {
 }
 
 var (
-	modes            = enum[sdk.Mode, pb.Mode]{sdk.ReadOnly, sdk.WorkspaceWrite, sdk.DangerFullAccess}
-	accesses         = enum[sdk.Access, pb.Access]{sdk.AccessHidden, sdk.AccessRead, sdk.AccessWrite, sdk.AccessScratch}
-	kinds            = enum[sdk.Kind, pb.Kind]{sdk.KindDir, sdk.KindFile, sdk.KindSymlink, sdk.KindMissing, sdk.KindPattern}
-	networkModes     = enum[sdk.NetworkMode, pb.NetworkMode]{sdk.NetworkAllow, sdk.NetworkNone, sdk.NetworkProxy}
-	seams            = enum[sdk.Seam, pb.Seam]{sdk.SeamSandbox, sdk.SeamShell, sdk.SeamFS, sdk.SeamApproval, sdk.SeamPresets, sdk.SeamSnapshot}
-	descriptorKinds  = enum[sdk.DescriptorKind, pb.DescriptorKind]{sdk.DescriptorStatus, sdk.DescriptorPath, sdk.DescriptorListeners, sdk.DescriptorProxy}
+	modes           = enum[sdk.Mode, pb.Mode]{sdk.ReadOnly, sdk.WorkspaceWrite, sdk.DangerFullAccess}
+	accesses        = enum[sdk.Access, pb.Access]{sdk.AccessHidden, sdk.AccessRead, sdk.AccessWrite, sdk.AccessScratch}
+	kinds           = enum[sdk.Kind, pb.Kind]{sdk.KindDir, sdk.KindFile, sdk.KindSymlink, sdk.KindMissing, sdk.KindPattern}
+	networkModes    = enum[sdk.NetworkMode, pb.NetworkMode]{sdk.NetworkAllow, sdk.NetworkNone, sdk.NetworkProxy}
+	seams           = enum[sdk.Seam, pb.Seam]{sdk.SeamSandbox, sdk.SeamShell, sdk.SeamFS, sdk.SeamApproval, sdk.SeamPresets, sdk.SeamSnapshot}
+	descriptorKinds = enum[sdk.DescriptorKind, pb.DescriptorKind]{
+		sdk.DescriptorStatus, sdk.DescriptorPath, sdk.DescriptorListeners, sdk.DescriptorProxy, sdk.DescriptorSockets,
+	}
 	evidences        = enum[sdk.Evidence, pb.Evidence]{sdk.EvidenceWitness, sdk.EvidenceStderr}
 	approvalPolicies = enum[sdk.ApprovalPolicy, pb.ApprovalPolicy]{sdk.ApprovalAsk, sdk.ApprovalNever}
 	verdicts         = enum[sdk.Verdict, pb.Verdict]{

@@ -51,7 +51,7 @@ const useMounts = "use the namespace or bwrap runner (`cordon doctor` says what 
 func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement, error) {
 	if network := policy.Network; network.Mode == sdk.NetworkProxy || network.Restricted() && len(network.AllowPorts) > 0 {
 		return sdk.Confinement{}, sdk.NewError(sdk.ErrSandboxUnavailable,
-			`the landlock backend cannot enforce network = "proxy", allow_ports or publish_ports: its rules match a port on any host, so an open port would be a way out`).
+			`the landlock backend cannot enforce network = "proxy" or allow_ports: its rules match a port on any host, so an open port would be a way out`).
 			WithFix(`%s, or use network = "none" alone`, useMounts)
 	}
 	readable, writable, unhidden, err := l.grants(policy)

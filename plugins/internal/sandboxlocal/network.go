@@ -53,6 +53,9 @@ func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamesp
 			c.Argv = append(c.Argv, "--listen", channel+":"+strconv.Itoa(int(port)))
 		}
 	}
+	if len(network.PublishPorts) > 0 {
+		c.Argv = append(c.Argv, "--sockets", inherit(c, sdk.DescriptorSockets, ""))
+	}
 	c.Argv = append(c.Argv, "--")
 	return nil
 }

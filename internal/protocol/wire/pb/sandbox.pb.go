@@ -36,6 +36,9 @@ const (
 	// For a runner without a network of its own. The spawner serves the proxy on the host's
 	// loopback, at the port in the value, and the descriptor is left closed.
 	DescriptorKind_DESCRIPTOR_KIND_PROXY DescriptorKind = 4
+	// Only for a policy with publish_ports, and last. A Unix socket on which the runner answers the
+	// byte 4 or 6 with a byte and a new TCP socket of that IP version, made in the command's network.
+	DescriptorKind_DESCRIPTOR_KIND_SOCKETS DescriptorKind = 5
 )
 
 // Enum value maps for DescriptorKind.
@@ -46,6 +49,7 @@ var (
 		2: "DESCRIPTOR_KIND_PATH",
 		3: "DESCRIPTOR_KIND_LISTENERS",
 		4: "DESCRIPTOR_KIND_PROXY",
+		5: "DESCRIPTOR_KIND_SOCKETS",
 	}
 	DescriptorKind_value = map[string]int32{
 		"DESCRIPTOR_KIND_UNSPECIFIED": 0,
@@ -53,6 +57,7 @@ var (
 		"DESCRIPTOR_KIND_PATH":        2,
 		"DESCRIPTOR_KIND_LISTENERS":   3,
 		"DESCRIPTOR_KIND_PROXY":       4,
+		"DESCRIPTOR_KIND_SOCKETS":     5,
 	}
 )
 
@@ -574,13 +579,14 @@ const file_cordon_v1_sandbox_proto_rawDesc = "" +
 	"\x06usable\x18\x02 \x01(\bR\x06usable\x12\x1a\n" +
 	"\bselected\x18\x03 \x01(\bR\bselected\x12\x16\n" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x10\n" +
-	"\x03fix\x18\x05 \x01(\tR\x03fix*\xa1\x01\n" +
+	"\x03fix\x18\x05 \x01(\tR\x03fix*\xbe\x01\n" +
 	"\x0eDescriptorKind\x12\x1f\n" +
 	"\x1bDESCRIPTOR_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16DESCRIPTOR_KIND_STATUS\x10\x01\x12\x18\n" +
 	"\x14DESCRIPTOR_KIND_PATH\x10\x02\x12\x1d\n" +
 	"\x19DESCRIPTOR_KIND_LISTENERS\x10\x03\x12\x19\n" +
-	"\x15DESCRIPTOR_KIND_PROXY\x10\x042\x91\x01\n" +
+	"\x15DESCRIPTOR_KIND_PROXY\x10\x04\x12\x1b\n" +
+	"\x17DESCRIPTOR_KIND_SOCKETS\x10\x052\x91\x01\n" +
 	"\x0eSandboxService\x12@\n" +
 	"\aConfine\x12\x19.cordon.v1.ConfineRequest\x1a\x1a.cordon.v1.ConfineResponse\x12=\n" +
 	"\x06Survey\x12\x18.cordon.v1.SurveyRequest\x1a\x19.cordon.v1.SurveyResponseB\x9d\x01\n" +
