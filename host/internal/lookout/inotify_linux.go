@@ -31,6 +31,12 @@ var localFileSystems = []uint32{
 	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC,
 }
 
+// IsLocal reports whether a path is on a file system of which this kernel makes every change.
+func IsLocal(path string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(path, &fs) == nil && slices.Contains(localFileSystems, uint32(fs.Type))
+}
+
 // maxWatches leaves most of the user's allowance to their editor.
 var maxWatches = sync.OnceValue(func() int {
 	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
@@ -50,8 +56,7 @@ func (in Inotify) Add(path string, events uint32) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	var fs unix.Statfs_t
-	if watch > maxWatches() || unix.Statfs(path, &fs) != nil || !slices.Contains(localFileSystems, uint32(fs.Type)) {
+	if watch > maxWatches() || !IsLocal(path) {
 		return 0, errBlind
 	}
 	return watch, nil

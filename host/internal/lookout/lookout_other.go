@@ -5,6 +5,9 @@ package lookout
 // Lookout is never quiet here.
 type Lookout struct{}
 
+// IsLocal returns false.
+func IsLocal(string) bool { return false }
+
 // New returns nil.
 func New() *Lookout { return nil }
 

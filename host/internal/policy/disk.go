@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/cordon/cordon/host/internal/filestat"
 	"github.com/cordon/cordon/internal/identity"
 	"github.com/cordon/cordon/internal/regular"
 	"github.com/cordon/cordon/sdk"
@@ -30,8 +31,8 @@ type entry struct {
 	kind   sdk.Kind
 	mode   fs.FileMode
 	target string
-	// barred says that the folder holding the name cannot be searched.
-	barred bool
+	// barred says that the folder holding the name cannot be searched, and absent that it was, and has no such name.
+	barred, absent bool
 	// info is set for a file.
 	info fs.FileInfo
 	// listing is set for a folder, once the spelling of a name in it has been asked for.
@@ -42,6 +43,9 @@ type entry struct {
 	canonical bool
 	// listed says that a folder's entries were used, and samplesOnly that they are all hooks that git never runs.
 	listed, samplesOnly bool
+	// stamp is a folder's. For [lastLook], vouches says that any change to its names would move that, and quiet that none has.
+	stamp          filestat.Stamp
+	vouches, quiet bool
 }
 
 // isUnlinked reports whether the entry is known to hold no file whose other names would matter.
@@ -63,21 +67,24 @@ func (d disk) lstat(path string) *entry {
 	if ok {
 		return e
 	}
+	e = new(lookAt(path))
+	d[path] = e
+	return e
+}
+
+func lookAt(path string) entry {
 	info, err := os.Lstat(path)
 	switch {
 	case err != nil:
-		e = &entry{kind: sdk.KindMissing, barred: errors.Is(err, fs.ErrPermission)}
+		return entry{kind: sdk.KindMissing, barred: errors.Is(err, fs.ErrPermission), absent: errors.Is(err, fs.ErrNotExist)}
 	case info.IsDir():
-		e = &entry{kind: sdk.KindDir, mode: info.Mode()}
+		return entry{kind: sdk.KindDir, mode: info.Mode(), stamp: filestat.StampOf(info)}
 	case info.Mode()&fs.ModeSymlink != 0:
 		// A link that has just vanished leads nowhere, which trace treats like a loop.
 		target, _ := os.Readlink(path)
-		e = &entry{kind: sdk.KindSymlink, target: target}
-	default:
-		e = &entry{kind: sdk.KindFile, mode: info.Mode(), info: info}
+		return entry{kind: sdk.KindSymlink, target: target}
 	}
-	d[path] = e
-	return e
+	return entry{kind: sdk.KindFile, mode: info.Mode(), info: info}
 }
 
 // onDisk returns the path of a name that exists in dir, spelled as dir lists it. That gives

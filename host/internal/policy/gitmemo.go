@@ -60,7 +60,8 @@ func (s *survey) surveyRepositories(dirs []string, last *gitMemo) *gitMemo {
 			}
 		}
 	}
-	own := &survey{Resolver: s.Resolver, disk: disk{}, call: s.call, cfg: s.cfg, places: s.places}
+	own := &survey{Resolver: s.Resolver, disk: s.lastGitLook.take(s.call.Root), call: s.call, cfg: s.cfg, places: s.places}
+	defer s.lastGitLook.keep(s.call.Root, own.disk, lookout.Worthwhile)
 	git := newGitSurvey(own)
 	for _, dir := range dirs {
 		git.around(dir)

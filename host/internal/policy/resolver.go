@@ -21,6 +21,8 @@ type Resolver struct {
 	// mirrored holds a [mirrored] for each part of a cache that is kept up to date.
 	mirrored sync.Map
 	gitMemos *gitMemos
+	// lastLook is the last call's look at the disk, and lastGitLook its look at repositories too small for a [gitMemo].
+	lastLook, lastGitLook lastLook
 	// fruitless holds each [fruitlessSearch].
 	fruitless sync.Map
 	indexes   *indexes
@@ -53,6 +55,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 		return Resolved{}, err
 	}
 	s := r.survey(call)
+	defer r.lastLook.keep(call.Root, s.disk, maxKeptNames)
 	if err := s.checkRoot(); err != nil {
 		return Resolved{}, err
 	}
@@ -144,7 +147,7 @@ type survey struct {
 }
 
 func (r *Resolver) survey(call Call) *survey {
-	s := &survey{Resolver: r, disk: make(disk, 96), call: call, cfg: r.cfg, claims: make([]claim, 0, 48)}
+	s := &survey{Resolver: r, disk: r.lastLook.take(call.Root), call: call, cfg: r.cfg, claims: make([]claim, 0, 48)}
 	s.cfg.Writable = slices.Concat(r.cfg.Writable, call.Writable)
 	s.places = s.writablePlaces(s.cfg, call.Root, r.env, call.Untrusted)
 	if dir := CacheDir(r.host.StateDir, r.host.Environ); dir != "" {

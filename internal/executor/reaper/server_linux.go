@@ -45,7 +45,9 @@ func (s *server) serve() {
 		case h.Op == opArm:
 			err = s.arm(h, body)
 		case h.Op == opStandby:
-			s.startStandby(string(body))
+			if s.requests.staysQuiet(standbyDelay) {
+				s.startStandby(string(body))
+			}
 		default:
 			err = s.run(h, files, body)
 		}

@@ -3,6 +3,7 @@ package reaper
 import (
 	"errors"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,6 +31,9 @@ func stampOf(program string) stamp {
 
 // maxOrder leaves a longer command line to an ordinary start, whose failure says that it is too long.
 const maxOrder = 100 << 10
+
+// standbyDelay lets the last command's result reach its caller first. Loading a program takes a processor for as long as that does.
+const standbyDelay = 2 * time.Millisecond
 
 // startStandby may fail, and then the next command starts the ordinary way.
 func (s *server) startStandby(program string) {
