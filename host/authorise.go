@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cordon/cordon/host/internal/deploy"
 	"github.com/cordon/cordon/host/internal/escalation"
@@ -255,6 +256,10 @@ func (r *Runtime) readsGrants(ctx context.Context) bool {
 	return err == nil && features.Has(sdk.FeatureGrants)
 }
 
+// ErrDismissedUnseen is for an [sdk.Asker] whose front end dismissed a request that no person can have read.
+// The next answerer is tried, and the request counts as cancelled only if none answers.
+var ErrDismissedUnseen = errors.New("the request was dismissed before anyone could read it")
+
 // ask returns no error only for an allowing decision that is on the disk.
 func (c *call) ask(ctx context.Context, req sdk.ApprovalRequest) (sdk.Decision, error) {
 	if _, err := c.log.Append(c.asked(req)); err != nil {
@@ -267,14 +272,22 @@ func (c *call) ask(ctx context.Context, req sdk.ApprovalRequest) (sdk.Decision, 
 	if len(req.Grants) > 0 && !c.rt.readsGrants(ctx) {
 		sent = escalation.WithoutGrants(req)
 	}
+	var unseen atomic.Bool
 	// The person is shown the host's own request, whatever the plugin passes back.
 	decision, err := c.rt.approval.Decide(ctx, sent, func(ctx context.Context, _ sdk.ApprovalRequest) (verdict sdk.Verdict, err error) {
 		if c.asker == nil {
 			return sdk.Unavailable, nil
 		}
 		defer c.rt.recover(func(panicked error) { verdict, err = sdk.Unavailable, panicked })
-		return c.asker(ctx, req)
+		if verdict, err = c.asker(ctx, req); errors.Is(err, ErrDismissedUnseen) {
+			unseen.Store(true)
+			return sdk.Unavailable, nil
+		}
+		return verdict, err
 	})
+	if unseen.Load() && decision.Verdict == sdk.Unavailable {
+		decision.Verdict = sdk.Cancelled
+	}
 	decision = escalation.Normalise(req, decision, err, ctx.Err() != nil)
 	state, err := c.log.Append(decided(req, decision))
 	if err != nil {

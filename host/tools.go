@@ -22,6 +22,8 @@ type Tool struct {
 	InputSchema json.RawMessage `json:"input_schema"`
 	// ReadOnly is true if the tool changes nothing.
 	ReadOnly bool `json:"-"`
+	// Asks is true if the tool offers a way to ask for more access.
+	Asks bool `json:"-"`
 }
 
 // Tools returns the tool list. It is the same byte for byte from one request to
@@ -40,7 +42,9 @@ func (s *Session) Tools(context.Context) ([]Tool, error) {
 		confines := s.rt.providerOf(d).Confines
 		situation := s.rt.situation(state, confines)
 		offer := tools.Offer{Modes: situation.Advertised(), Grants: situation.Advertised() && situation.Grants}
-		list = append(list, Tool{Name: d.Name, Description: d.Description(confines, offer), InputSchema: d.Schema(offer), ReadOnly: d.ReadOnly})
+		list = append(list, Tool{
+			Name: d.Name, Description: d.Description(confines, offer), InputSchema: d.Schema(offer), ReadOnly: d.ReadOnly, Asks: d.Asks(offer),
+		})
 	}
 	return list, nil
 }

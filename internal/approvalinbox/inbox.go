@@ -99,6 +99,34 @@ func (b Inbox) List() ([]Request, error) {
 	return waiting, nil
 }
 
+// Holds reports whether a request has been posted, and is not yet answered or withdrawn. It is for the request's own host.
+func (b Inbox) Holds(id string) bool {
+	_, err := os.Lstat(b.path(id, waitingExt))
+	return err == nil
+}
+
+// Desk returns the inbox that belongs to one front end, which nobody else lists. It creates nothing.
+func (b Inbox) Desk(name string) (Inbox, error) {
+	if !validID(name) {
+		return Inbox{}, sdk.Errorf(sdk.ErrInvalidArgs, "the name %q must be 1 to %d letters, digits, - or _", name, maxIDLen)
+	}
+	return Inbox{dir: b.path(name, "desk")}, nil
+}
+
+// Dir is the inbox's folder.
+func (b Inbox) Dir() string { return b.dir }
+
+// Dismiss ends a waiting request with no answer.
+func (b Inbox) Dismiss(id string) error {
+	if !validID(id) {
+		return notWaiting(id)
+	}
+	return os.Remove(b.path(id, waitingExt))
+}
+
+// Remove deletes a desk, with the requests on it.
+func (b Inbox) Remove() error { return os.RemoveAll(b.dir) }
+
 // answers are the verdicts that a person can give.
 var answers = []sdk.Verdict{sdk.AllowedOnce, sdk.AllowedSession, sdk.AllowedWorkspace, sdk.Rejected}
 

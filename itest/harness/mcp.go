@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os/exec"
 	"strings"
@@ -19,6 +20,9 @@ type MCPOptions struct {
 	Protocol string
 	// Client holds the client's handlers. Without one for elicitation, it lacks that capability.
 	Client mcp.ClientOptions
+	// Name is what the client calls itself, if that matters. Roots are the URIs that it lists.
+	Name  string
+	Roots []string
 }
 
 // Client is the official Go client, connected to a `cordon mcp` that ends with the test.
@@ -54,7 +58,10 @@ func (e *Env) MCPWith(opts MCPOptions) *Client {
 	c := &Client{Cmd: e.Command(append([]string{"mcp"}, opts.Flags...)...), t: e.t}
 	c.Cmd.Stderr = &c.stderr
 	ownGroup(c.Cmd.SysProcAttr)
-	client := mcp.NewClient(&mcp.Implementation{Name: "itest", Version: "0"}, &opts.Client)
+	client := mcp.NewClient(&mcp.Implementation{Name: cmp.Or(opts.Name, "itest"), Version: "0"}, &opts.Client)
+	for _, uri := range opts.Roots {
+		client.AddRoots(&mcp.Root{URI: uri})
+	}
 	session, err := client.Connect(e.t.Context(), &mcp.CommandTransport{Command: c.Cmd}, &mcp.ClientSessionOptions{ProtocolVersion: opts.Protocol})
 	if err != nil {
 		e.t.Fatalf("connecting to cordon mcp: %v\n%s", err, c.Stderr())

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -91,6 +92,7 @@ func TestDeniedAskedGrantedAndConfinedAgain(t *testing.T) {
 func TestAnythingButAllowOnceRunsNothing(t *testing.T) {
 	eachRevision(t, func(t *testing.T, revision string) {
 		e := harness.New(t)
+		e.Configure(sdk.SeamApproval, `inbox_timeout = "100ms"`)
 		answers := make(chan *mcp.ElicitResult, 1)
 		c := e.MCPWith(answering(revision, func(*mcp.ElicitParams) (*mcp.ElicitResult, error) { return <-answers, nil }))
 		texts := map[string]bool{}
@@ -113,6 +115,17 @@ func TestAnythingButAllowOnceRunsNothing(t *testing.T) {
 		}
 		e.WantMissing(e.O + "/x")
 	})
+}
+
+func TestAFormThatAPersonDismissedGoesToNobodyElse(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	c := e.MCPWith(answering(oldRevision, func(*mcp.ElicitParams) (*mcp.ElicitResult, error) {
+		time.Sleep(2 * time.Second)
+		return &mcp.ElicitResult{Action: "cancel"}, nil
+	}))
+	wantError(t, c.Call("bash", escalated(writeOutside)), "APPROVAL_CANCELLED")
+	e.WantMissing(e.State + "/approvals")
 }
 
 func TestAClientThatFailsToAskRunsNothing(t *testing.T) {

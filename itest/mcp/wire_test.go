@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,7 +21,9 @@ type wire struct {
 	out *bufio.Reader
 }
 
-func dial(t *testing.T, e *harness.Env) *wire {
+func dial(t *testing.T, e *harness.Env) *wire { return dialAs(t, e, oldRevision) }
+
+func dialAs(t *testing.T, e *harness.Env, revision string) *wire {
 	w := &wire{t: t, cmd: e.Command("mcp")}
 	w.in, _ = w.cmd.StdinPipe()
 	out, _ := w.cmd.StdoutPipe()
@@ -28,7 +31,7 @@ func dial(t *testing.T, e *harness.Env) *wire {
 	if err := w.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	w.want(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"0"}}}`, `"name":"cordon"`)
+	w.want(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"t","version":"0"}}}`, `"name":"cordon"`)
 	w.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return w
 }
@@ -96,4 +99,41 @@ func TestTheServerStopsItsCommandsWhenItEnds(t *testing.T) {
 			e.WantMissing("finished")
 		})
 	}
+}
+
+func cancellation(id int) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id)
+}
+
+func TestACancelledCallGetsNoResponse(t *testing.T) {
+	e := harness.New(t)
+	w := dial(t, e)
+	w.send(bashCall(1, `{"command":"touch started; sleep 600"}`))
+	e.Eventually("the command starts", func() bool { return e.Exists("started") })
+	w.send(cancellation(1))
+	w.send(cancellation(2))
+	e.Eventually("the call ends", func() bool { return strings.Contains(e.Sh(`cat "$CORDON_STATE_DIR"/sessions/*.jsonl`), "tool/result") })
+	w.want(bashCall(2, `{"command":"echo later"}`), `"id":2`, `later\n`)
+	_ = w.in.Close()
+	if rest, _ := io.ReadAll(w.out); len(rest) > 0 {
+		t.Errorf("the server also sent %s", rest)
+	}
+}
+
+func TestBatchesUnderTheRevisionThatHasThem(t *testing.T) {
+	e := harness.New(t)
+	w := dialAs(t, e, "2025-03-26")
+	batch := func(messages ...string) string { return "[" + strings.Join(messages, ",") + "]" }
+	const ping = `{"jsonrpc":"2.0","id":"p","method":"ping"}`
+	const write = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"write","arguments":{"file_path":"f","content":"in order"}}}`
+
+	w.want(batch(write, bashCall(2, `{"command":"cat f"}`), ping, "7", ping), `[{`, `"id":1`, `"text":"in order"`, `"id":"p"`, "-32600", "still open", "}]\n")
+	w.want(`[]`, `{"jsonrpc":"2.0","id":null`, "-32600")
+	w.want(`[7]`, `[{"jsonrpc":"2.0","id":null`)
+	w.want(batch(slices.Repeat([]string{ping}, 1001)...), "1 to 1000")
+	// Neither notifications nor a cancelled call have a place in the answer.
+	w.send(batch(cancellation(9)))
+	w.send(batch(bashCall(3, `{"command":"touch started; sleep 600"}`), ping))
+	e.Eventually("the command starts", func() bool { return e.Exists("started") })
+	w.want(cancellation(3), `[{"jsonrpc":"2.0","id":"p","result":{}}]`)
 }

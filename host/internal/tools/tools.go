@@ -181,6 +181,9 @@ func (d Definition) narrow(o Offer) Offer {
 	return Offer{Modes: o.Modes && d.subject != "" && !d.ReadOnly, Grants: o.Grants && d.subject != ""}
 }
 
+// Asks reports whether the tool shows any way of asking for more.
+func (d Definition) Asks(o Offer) bool { return d.narrow(o) != Offer{} }
+
 // Description is what the model is told.
 func (d Definition) Description(confines bool, o Offer) string {
 	s := d.description

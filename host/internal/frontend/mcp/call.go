@@ -1,9 +1,9 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -15,37 +15,57 @@ import (
 // call with its questions instead, and the client calls again with the answers.
 const roundTripRevision = "2026-07-28"
 
-// progressInterval is well under the time after which clients give up on a silent call.
-const progressInterval = time.Second
-
 func (s *server) callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	defer reportProgress(ctx, req)()
-	call := host.ToolCall{Name: req.Params.Name, Arguments: req.Params.Arguments, Images: true}
 	turn := s.order.claim(req.Extra)
-	switch {
-	case req.Params.RequestState != "" || len(req.Params.InputResponses) > 0:
+	if question := s.settleRoot(ctx, req); question != nil {
+		turn.end()
+		return question, nil
+	}
+	if req.Params.RequestState != "" || len(req.Params.InputResponses) > 0 {
 		// The call had its turn with its first request.
 		defer turn.end()
 		return s.resume(ctx, req), nil
-	case !canElicit(req.ClientCapabilities()):
+	}
+
+	client, notice := traitsOf(req.ClientInfo()), &waiting{}
+	defer reportProgress(ctx, req, notice)()
+	call := host.ToolCall{Name: req.Params.Name, Arguments: req.Params.Arguments, Images: true, Limit: s.limit(client)}
+	call.Asking = func(asked sdk.ApprovalRequest) func() {
+		turn.stepAside()
+		return s.announce(asked, notice)
+	}
+	switch {
+	case s.opts.Ask != nil:
+		call.Approve = s.opts.Ask
+	case s.cannotAsk(req):
 		call.Approve = pass
 	case req.ProtocolVersion() >= roundTripRevision:
-		return s.start(ctx, call, turn), nil
+		return s.start(ctx, req, call, turn, notice), nil
 	default:
-		call.Approve = elicitThrough(req.Session)
+		call.Approve = client.asker(elicitThrough(req.Session))
 	}
-	return s.present(ctx, s.callInTurn(ctx, call, turn)), nil
+	return s.present(ctx, req, s.callInTurn(ctx, call, turn)), nil
+}
+
+func (s *server) limit(client traits) host.TextLimit {
+	return host.TextLimit{Bytes: cmp.Or(s.opts.MaxResult, client.result.Bytes), Lines: client.result.Lines}
+}
+
+// peer is a request, as far as it describes its sender.
+type peer interface {
+	ClientInfo() *mcp.Implementation
+	ClientCapabilities() *mcp.ClientCapabilities
+}
+
+// cannotAsk reports whether every request for approval passes this client by.
+func (s *server) cannotAsk(client peer) bool {
+	return s.opts.Ask == nil && (!canElicit(client.ClientCapabilities()) || traitsOf(client.ClientInfo()).formRows == noRows)
 }
 
 // callInTurn makes a call once those that it follows have ended, and ends its turn.
 func (s *server) callInTurn(ctx context.Context, call host.ToolCall, turn *turn) host.Result {
 	defer turn.end()
 	turn.wait(ctx)
-	ask := call.Approve
-	call.Approve = func(ctx context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
-		turn.stepAside()
-		return ask(ctx, req)
-	}
 	return s.session.Call(ctx, call)
 }
 
@@ -54,30 +74,43 @@ func failure(code sdk.Code, message string) host.Result {
 	return host.Result{Text: fmt.Sprintf("%s: %s", code, message), Err: &sdk.Error{Code: code, Message: message}}
 }
 
-// reportProgress tells a client that asked that the call is alive, until stop is called.
-func reportProgress(ctx context.Context, req *mcp.CallToolRequest) (stop func()) {
-	token := req.Params.GetProgressToken()
-	if token == nil {
-		return func() {}
+// present turns a result into text for the model and facts for the client, and
+// appends the policy context if the model has not had it.
+func (s *server) present(ctx context.Context, req *mcp.CallToolRequest, result host.Result) *mcp.CallToolResult {
+	out := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.Text}}, IsError: result.Err != nil}
+	if image := result.Image(); image != nil {
+		out.Content = append(out.Content, &mcp.ImageContent{MIMEType: image.MediaType, Data: image.Data})
 	}
-	finished, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		began, tick := time.Now(), time.NewTicker(progressInterval)
-		defer tick.Stop()
-		for {
-			select {
-			case <-finished:
-				return
-			case <-tick.C:
-				elapsed := time.Since(began)
-				_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-					ProgressToken: token, Progress: elapsed.Seconds(),
-					Message: fmt.Sprintf("%s has taken %s so far", req.Params.Name, elapsed.Round(time.Second)),
-				})
-			}
-		}
-	}()
-	// Progress after the result is a protocol error to some clients.
-	return func() { close(finished); <-stopped }
+	if facts := result.Facts(); len(facts) > 0 {
+		out.Meta = mcp.Meta{factsKey: facts}
+	}
+	for _, notice := range s.session.Notices() {
+		s.log.Warn(notice)
+	}
+	client := traitsOf(req.ClientInfo())
+	invitesRetry := len(result.SuggestedGrants()) > 0 || result.Outcome != nil && result.Outcome.Retry != ""
+	if invitesRetry && client.hidesProgress && s.cannotAsk(req) {
+		// Only the model can tell this client's user of a wait.
+		out.Content = append(out.Content, &mcp.TextContent{Text: inboxAdvice})
+	}
+	// Nobody reads the result of a cancelled call, so the context must wait for the next one.
+	if ctx.Err() != nil || !s.roomForContext(ctx, result.Text, s.limit(client)) {
+		return out
+	}
+	policy, err := s.session.PolicyContext(ctx)
+	if err != nil {
+		s.log.Warn("cannot produce the policy context", "error", err)
+	} else if policy != "" {
+		out.Content = append(out.Content, &mcp.TextContent{Text: policy})
+	}
+	return out
+}
+
+// roomForContext is false if the context would take a long result over the limit. It then comes with a later one.
+func (s *server) roomForContext(ctx context.Context, text string, limit host.TextLimit) bool {
+	if limit == (host.TextLimit{}) || limit.Holds(text+text) {
+		return true
+	}
+	status, err := s.session.Status(ctx)
+	return err == nil && limit.Holds(text+"\n"+status.Context)
 }

@@ -29,6 +29,10 @@ type lineConn struct {
 	// failure is why reading stopped. It is set before incoming is closed.
 	failure error
 	order   *order
+	replies replies
+	// revision is the one that the client first asked for, and queued is what is left of a batch. Both are the reader's own.
+	revision string
+	queued   []jsonrpc.Message
 
 	writing sync.Mutex
 	out     io.Writer
@@ -41,6 +45,7 @@ func newLineConn(in io.Reader, out io.Writer, limit int) *lineConn {
 	return &lineConn{
 		in: bufio.NewReaderSize(in, 64<<10), out: out, limit: limit,
 		incoming: make(chan jsonrpc.Message), closed: make(chan struct{}), order: newOrder(),
+		replies: replies{open: map[jsonrpc.ID]reply{}},
 	}
 }
 
@@ -48,9 +53,11 @@ func newLineConn(in io.Reader, out io.Writer, limit int) *lineConn {
 func (c *lineConn) Connect(context.Context) (mcp.Connection, error) {
 	go func() {
 		defer close(c.incoming)
-		for c.failure == nil {
+		for c.failure == nil || len(c.queued) > 0 {
 			var msg jsonrpc.Message
-			if msg, c.failure = c.next(); msg == nil {
+			if len(c.queued) > 0 {
+				msg, c.queued = c.queued[0], c.queued[1:]
+			} else if msg, c.failure = c.next(); msg == nil {
 				continue
 			}
 			select {
@@ -63,7 +70,7 @@ func (c *lineConn) Connect(context.Context) (mcp.Connection, error) {
 	return c, nil
 }
 
-// next reads one line. It returns no message for a blank or refused one.
+// next reads one line. It returns no message for a blank or refused one, or for a batch.
 func (c *lineConn) next() (jsonrpc.Message, error) {
 	line, err := c.in.ReadSlice('\n')
 	line = bytes.Clone(line)
@@ -77,46 +84,88 @@ func (c *lineConn) next() (jsonrpc.Message, error) {
 		for head.scan(line); errors.Is(err, bufio.ErrBufferFull); head.scan(line) {
 			line, err = c.in.ReadSlice('\n')
 		}
-		return c.refuse(head, jsonrpc.CodeInvalidRequest, fmt.Sprintf("the message is over the limit of %d MiB; send less at a time", c.limit>>20)), err
+		msg, refusal := refuse(head, jsonrpc.CodeInvalidRequest, fmt.Sprintf("the message is over the limit of %d MiB; send less at a time", c.limit>>20))
+		_ = c.writeLine(refusal)
+		return msg, err
 	}
 
 	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 	if len(line) == 0 {
 		return nil, err
 	}
-	msg, bad := jsonrpc.DecodeMessage(line)
-	if bad == nil {
-		return msg, err
+	if line[0] == '[' && json.Valid(line) {
+		c.unpack(line)
+		return nil, err
 	}
-	var head envelope
-	head.scan(line)
-	switch {
-	case !json.Valid(line):
-		return c.refuse(head, jsonrpc.CodeParseError, "the line is not valid JSON; send one JSON-RPC message to a line"), err
-	case line[0] == '[':
-		return c.refuse(envelope{}, jsonrpc.CodeInvalidRequest, "batches are not supported; send one JSON-RPC message to a line"), err
-	}
-	return c.refuse(head, jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message: "+bad.Error()), err
+	msg, refusal := c.decode(line, nil)
+	_ = c.writeLine(refusal)
+	return msg, err
 }
 
-// refuse answers a bad request. A bad response instead fails the request of
-// ours that waits for it, by way of the message that is returned.
-func (c *lineConn) refuse(head envelope, code int64, message string) jsonrpc.Message {
+// decode returns a message to pass on, or the response that refuses it.
+func (c *lineConn) decode(text []byte, in *batch) (_ jsonrpc.Message, refusal []byte) {
+	msg, bad := jsonrpc.DecodeMessage(text)
+	if bad != nil {
+		var head envelope
+		head.scan(text)
+		if !json.Valid(text) {
+			return refuse(head, jsonrpc.CodeParseError, "the line is not valid JSON; send one JSON-RPC message to a line")
+		}
+		return refuse(head, jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message: "+bad.Error())
+	}
+	if !c.replies.expect(msg, in) {
+		// With its ID, the error would pass for the answer to the earlier request.
+		return refuse(envelope{}, jsonrpc.CodeInvalidRequest, "the request has the ID of one that is still open; give each its own")
+	}
+	if req, ok := msg.(*jsonrpc.Request); ok && req.Method == "initialize" && c.revision == "" {
+		// The SDK agrees to any revision that it knows, and a batch may be read before it has.
+		var params mcp.InitializeParams
+		_ = json.Unmarshal(req.Params, &params)
+		c.revision = params.ProtocolVersion
+	}
+	return msg, nil
+}
+
+// unpack queues the messages of a batch. None is passed on before all are counted.
+func (c *lineConn) unpack(line []byte) {
+	var elements []json.RawMessage
+	problem := ""
+	if c.revision != batchRevision {
+		problem = "batches are not supported outside revision " + batchRevision + "; send one JSON-RPC message to a line"
+	} else if json.Unmarshal(line, &elements) != nil || len(elements) == 0 || len(elements) > maxBatch {
+		problem = fmt.Sprintf("a batch must hold 1 to %d messages", maxBatch)
+	}
+	if problem != "" {
+		_, refusal := refuse(envelope{}, jsonrpc.CodeInvalidRequest, problem)
+		_ = c.writeLine(refusal)
+		return
+	}
+	b := &batch{}
+	for _, element := range elements {
+		if msg, refusal := c.decode(element, b); msg != nil {
+			c.queued = append(c.queued, msg)
+		} else {
+			b.responses = append(b.responses, refusal)
+		}
+	}
+	_ = c.writeLine(b.line())
+}
+
+// refuse returns the response to a bad request. A bad response instead fails
+// the request of ours that waits for it, by way of the message that is returned.
+func refuse(head envelope, code int64, message string) (_ jsonrpc.Message, refusal []byte) {
 	failure := &jsonrpc.Error{Code: code, Message: message}
 	id := head.id()
 	if head.response && id.IsValid() {
-		return &jsonrpc.Response{ID: id, Error: failure}
+		return &jsonrpc.Response{ID: id, Error: failure}, nil
 	}
-	// The SDK would leave an unknown ID out, where JSON-RPC wants null.
-	data, err := json.Marshal(struct {
+	// The SDK would leave an unknown ID out, where JSON-RPC wants null. Strings and numbers always encode.
+	refusal, _ = json.Marshal(struct {
 		Version string         `json:"jsonrpc"`
 		ID      any            `json:"id"`
 		Error   *jsonrpc.Error `json:"error"`
 	}{"2.0", id.Raw(), failure})
-	if err == nil {
-		_ = c.writeLine(data)
-	}
-	return nil
+	return nil, refusal
 }
 
 func (c *lineConn) Read(ctx context.Context) (jsonrpc.Message, error) {
@@ -137,17 +186,19 @@ func (c *lineConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (c *lineConn) Write(_ context.Context, msg jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(msg)
 	if res, ok := msg.(*jsonrpc.Response); ok {
 		c.order.answered(res.ID)
+		data = c.replies.settle(res.ID, data)
 	}
-	data, err := jsonrpc.EncodeMessage(msg)
-	if err != nil {
-		return err
-	}
-	return c.writeLine(data)
+	return errors.Join(err, c.writeLine(data))
 }
 
+// writeLine writes nothing for nil.
 func (c *lineConn) writeLine(data []byte) error {
+	if data == nil {
+		return nil
+	}
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	_, err := c.out.Write(append(data, '\n'))

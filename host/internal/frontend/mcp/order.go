@@ -21,7 +21,7 @@ import (
 type order struct {
 	mu   sync.Mutex
 	line *line
-	// open has each request that awaits its response, with its turn if it has one.
+	// open has the turn of each call that awaits its response.
 	open map[jsonrpc.ID]*turn
 	// unclaimed are the turns that have reached no handler, which is given a request's Extra and not its ID.
 	unclaimed map[*mcp.RequestExtra]*turn
@@ -54,12 +54,7 @@ func (o *order) arrive(req *jsonrpc.Request) {
 	isCall := req.Method == "tools/call" && json.Unmarshal(req.Params, &call) == nil
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	// The SDK never answers a request that reuses an open one's ID, so its turn would never end.
-	if _, reused := o.open[req.ID]; reused || !req.ID.IsValid() {
-		return
-	}
-	if !isCall || call.Name == tools.JobOutput || call.Name == tools.JobKill || call.Name == tools.JobList {
-		o.open[req.ID] = nil
+	if !isCall || !req.ID.IsValid() || call.Name == tools.JobOutput || call.Name == tools.JobKill || call.Name == tools.JobList {
 		return
 	}
 	t, l := &turn{order: o, extra: &mcp.RequestExtra{}, done: make(chan struct{})}, o.line

@@ -29,6 +29,7 @@ type flight struct {
 	cancel    context.CancelFunc
 	questions chan question
 	result    chan host.Result
+	notice    *waiting
 }
 
 // A question is a parked call's request for approval.
@@ -46,12 +47,12 @@ type parking struct {
 	open     sync.Map // request state → question
 }
 
-func (s *server) start(ctx context.Context, call host.ToolCall, turn *turn) *mcp.CallToolResult {
+func (s *server) start(ctx context.Context, req *mcp.CallToolRequest, call host.ToolCall, turn *turn, notice *waiting) *mcp.CallToolResult {
 	callCtx, cancel := context.WithCancel(s.parked.lifetime)
-	f := &flight{call: call, cancel: cancel, questions: make(chan question), result: make(chan host.Result, 1)}
-	call.Approve = func(ctx context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
-		return s.parked.ask(ctx, f, req)
-	}
+	f := &flight{call: call, cancel: cancel, questions: make(chan question), result: make(chan host.Result, 1), notice: notice}
+	call.Approve = traitsOf(req.ClientInfo()).asker(func(ctx context.Context, form *mcp.ElicitParams) (*mcp.ElicitResult, error) {
+		return s.parked.ask(ctx, f, form)
+	})
 	go func() {
 		defer cancel()
 		defer func() {
@@ -61,24 +62,24 @@ func (s *server) start(ctx context.Context, call host.ToolCall, turn *turn) *mcp
 		}()
 		f.result <- s.callInTurn(callCtx, call, turn)
 	}()
-	return s.follow(ctx, f)
+	return s.follow(ctx, req, f)
 }
 
 // follow answers the current request with the flight's result, or with its next question.
-func (s *server) follow(ctx context.Context, f *flight) *mcp.CallToolResult {
+func (s *server) follow(ctx context.Context, req *mcp.CallToolRequest, f *flight) *mcp.CallToolResult {
 	select {
 	case q := <-f.questions:
 		return &mcp.CallToolResult{RequestState: q.state, InputRequests: mcp.InputRequestMap{questionKey: q.form}}
 	case result := <-f.result:
-		return s.present(ctx, result)
+		return s.present(ctx, req, result)
 	case <-ctx.Done():
 		f.cancel()
-		return s.present(ctx, <-f.result)
+		return s.present(ctx, req, <-f.result)
 	}
 }
 
-func (p *parking) ask(ctx context.Context, f *flight, req sdk.ApprovalRequest) (sdk.Verdict, error) {
-	q := question{state: rand.Text(), form: form(req), flight: f, answer: make(chan *mcp.ElicitResult, 1)}
+func (p *parking) ask(ctx context.Context, f *flight, form *mcp.ElicitParams) (*mcp.ElicitResult, error) {
+	q := question{state: rand.Text(), form: form, flight: f, answer: make(chan *mcp.ElicitResult, 1)}
 	p.open.Store(q.state, q)
 	defer p.open.Delete(q.state)
 	expired := time.After(parkLimit)
@@ -87,11 +88,11 @@ func (p *parking) ask(ctx context.Context, f *flight, req sdk.ApprovalRequest) (
 		case questions <- q:
 			questions = nil
 		case answer := <-q.answer:
-			return verdictOf(answer)
+			return answer, nil
 		case <-ctx.Done():
-			return sdk.Cancelled, nil
+			return nil, ctx.Err()
 		case <-expired:
-			return sdk.Unavailable, fmt.Errorf("the MCP client brought no answer within %s", parkLimit)
+			return nil, fmt.Errorf("the MCP client brought no answer within %s", parkLimit)
 		}
 	}
 }
@@ -99,19 +100,20 @@ func (p *parking) ask(ctx context.Context, f *flight, req sdk.ApprovalRequest) (
 func (s *server) resume(ctx context.Context, req *mcp.CallToolRequest) *mcp.CallToolResult {
 	found, ok := s.parked.open.LoadAndDelete(req.Params.RequestState)
 	if !ok {
-		return s.present(ctx, failure(sdk.ErrApprovalUnavailable,
+		return s.present(ctx, req, failure(sdk.ErrApprovalUnavailable,
 			"this answer belongs to no open request: it came too late, was used before, or was never issued. Nothing ran; call the tool afresh to ask again"))
 	}
 	q := found.(question)
 	if call := q.flight.call; call.Name != req.Params.Name || !sameJSON(call.Arguments, req.Params.Arguments) {
 		q.flight.cancel()
 		<-q.flight.result
-		return s.present(ctx, failure(sdk.ErrApprovalUnavailable,
+		return s.present(ctx, req, failure(sdk.ErrApprovalUnavailable,
 			"this answer was given for a different call. Nothing ran; call the tool afresh to ask again"))
 	}
 	answer, _ := req.Params.InputResponses[questionKey].(*mcp.ElicitResult)
 	q.answer <- answer
-	return s.follow(ctx, q.flight)
+	defer reportProgress(ctx, req, q.flight.notice)()
+	return s.follow(ctx, req, q.flight)
 }
 
 // sameJSON allows for a client that encodes the arguments anew.

@@ -15,7 +15,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/internal/approvalinbox"
 	"github.com/cordon/cordon/internal/version"
+	"github.com/cordon/cordon/sdk"
 )
 
 const (
@@ -33,12 +35,30 @@ type Session interface {
 	Notices() []string
 }
 
+// Options are the server's settings.
+type Options struct {
+	Log hclog.Logger
+	// Inbox is where a request is looked for, to tell the person that it waits there.
+	Inbox approvalinbox.Inbox
+	// MaxResult, unless it is zero, replaces the client's own limit on the bytes of a result's text.
+	MaxResult int
+	// Ask, if set, puts requests to the person in place of the client's forms.
+	Ask sdk.Asker
+	// Move is set for a session that has no project. It returns the one that takes its place in dir.
+	Move func(ctx context.Context, dir string) (Session, error)
+}
+
 type server struct {
+	opts Options
+	// session changes only while the root is settled, under mu. No call runs before that.
 	session Session
 	mcp     *mcp.Server
 	log     hclog.Logger
 	parked  parking
 	order   *order
+
+	settling sync.Mutex
+	settled  bool
 
 	mu sync.Mutex
 	// offered is each tool as the SDK last got it.
@@ -46,12 +66,13 @@ type server struct {
 }
 
 // Serve speaks to one client, until its input or ctx ends. Either cancels the calls in progress.
-func Serve(ctx context.Context, session Session, in io.Reader, out io.Writer, log hclog.Logger) error {
+func Serve(ctx context.Context, session Session, in io.Reader, out io.Writer, opts Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conn := newLineConn(in, out, maxMessage)
-	s := &server{session: session, log: log, offered: map[string]host.Tool{}, parked: parking{lifetime: ctx}, order: conn.order}
+	s := &server{opts: opts, session: session, log: opts.Log, offered: map[string]host.Tool{}, parked: parking{lifetime: ctx}, order: conn.order}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "cordon", Version: version.String()}, &mcp.ServerOptions{
+		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Resources: &mcp.ResourceCapabilities{}},
 		// Everything here belongs to one session, and a switch can change it at any time.
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { *c = mcp.Cacheable{CacheScope: "private"} },
@@ -62,17 +83,9 @@ func Serve(ctx context.Context, session Session, in io.Reader, out io.Writer, lo
 		Description: "The file, network and approval policy that is in force in this session.",
 	}, s.readPolicy)
 
-	changes := session.WatchTools(ctx)
-	if err := s.syncTools(ctx); err != nil {
+	if err := s.watchTools(ctx, session); err != nil {
 		return err
 	}
-	go func() {
-		for range changes {
-			if err := s.syncTools(ctx); err != nil && ctx.Err() == nil {
-				log.Warn("cannot update the tool list", "error", err)
-			}
-		}
-	}()
 
 	// The SDK cancels its handlers when input ends, but not when its context does.
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
@@ -80,6 +93,19 @@ func Serve(ctx context.Context, session Session, in io.Reader, out io.Writer, lo
 		return err
 	}
 	return nil
+}
+
+// watchTools offers the session's tools, and keeps them up to date until it or ctx ends.
+func (s *server) watchTools(ctx context.Context, session Session) error {
+	changes := session.WatchTools(ctx)
+	go func() {
+		for range changes {
+			if err := s.syncTools(ctx); err != nil && ctx.Err() == nil {
+				s.log.Warn("cannot update the tool list", "error", err)
+			}
+		}
+	}()
+	return s.syncTools(ctx)
 }
 
 // syncTools hands the SDK each tool that changed, and the SDK tells the client.
@@ -96,23 +122,25 @@ func (s *server) syncTools(ctx context.Context) error {
 			continue
 		}
 		s.offered[tool.Name] = tool
-		def := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
-		if tool.ReadOnly {
-			def.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
-		}
-		s.mcp.AddTool(def, s.callTool)
+		s.mcp.AddTool(definition(tool), s.callTool)
 	}
 	return nil
 }
 
 func (s *server) refreshToolList(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		if method == "tools/list" {
-			if err := s.syncTools(ctx); err != nil {
-				return nil, err
-			}
+		listing, ok := req.(*mcp.ListToolsRequest)
+		if !ok {
+			return next(ctx, method, req)
 		}
-		return next(ctx, method, req)
+		if err := s.syncTools(ctx); err != nil {
+			return nil, err
+		}
+		res, err := next(ctx, method, req)
+		if list, ok := res.(*mcp.ListToolsResult); ok && err == nil && s.cannotAsk(listing) {
+			list.Tools = s.withInboxAdvice(list.Tools)
+		}
+		return res, err
 	}
 }
 
@@ -135,35 +163,11 @@ func (s *server) panicked(doing string, cause any) string {
 }
 
 func (s *server) readPolicy(ctx context.Context, _ *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	status, err := s.session.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: status.Context}}}, nil
-}
-
-// present turns a result into text for the model and facts for the client, and
-// appends the policy context if the model has not had it.
-func (s *server) present(ctx context.Context, result host.Result) *mcp.CallToolResult {
-	out := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.Text}}, IsError: result.Err != nil}
-	if image := result.Image(); image != nil {
-		out.Content = append(out.Content, &mcp.ImageContent{MIMEType: image.MediaType, Data: image.Data})
-	}
-	if facts := result.Facts(); len(facts) > 0 {
-		out.Meta = mcp.Meta{factsKey: facts}
-	}
-	for _, notice := range s.session.Notices() {
-		s.log.Warn(notice)
-	}
-	// Nobody reads the result of a cancelled call, so the context must wait for the next one.
-	if ctx.Err() != nil {
-		return out
-	}
-	policy, err := s.session.PolicyContext(ctx)
-	if err != nil {
-		s.log.Warn("cannot produce the policy context", "error", err)
-	} else if policy != "" {
-		out.Content = append(out.Content, &mcp.TextContent{Text: policy})
-	}
-	return out
 }

@@ -39,7 +39,9 @@ func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 			serverIn, clientOut := io.Pipe()
 			clientIn, serverOut := io.Pipe()
 			served := make(chan error, 1)
-			go func() { served <- Serve(t.Context(), buggySession{}, serverIn, serverOut, hclog.NewNullLogger()) }()
+			go func() {
+				served <- Serve(t.Context(), buggySession{}, serverIn, serverOut, Options{Log: hclog.NewNullLogger()})
+			}()
 			client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 				ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) { return nil, nil },
 			})

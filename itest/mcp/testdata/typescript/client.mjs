@@ -45,7 +45,7 @@ const asked = [];
 const client = await connect(({ params }) => {
   asked.push(params);
   return reply;
-});
+}, "--profile", "impatient");
 const { tools } = await client.listTools();
 assert.deepEqual(tools.map((tool) => tool.name).sort(), ["bash", "edit", "job_kill", "job_list", "job_output", "read", "write"]);
 assert.match((await client.readResource({ uri: "cordon://policy" })).contents[0].text, /workspace-write/);
