@@ -34,6 +34,8 @@ type Change struct {
 	// Value is a string for a whole file.
 	Value json.RawMessage `json:"value"`
 	Mode  fs.FileMode     `json:"mode,omitempty"`
+	// Stays says that the file needs the key for whatever the user has added, so it is not taken out by itself.
+	Stays bool `json:"stays,omitempty"`
 }
 
 // Set gives a key a value, which is anything that encoding/json takes. A struct keeps the order of its fields.
@@ -147,7 +149,7 @@ func (c Change) apply(doc document.Document) (edit, error) {
 // reverse takes an edit back. A value that the user has since replaced with their own is left.
 func (e edit) reverse(doc document.Document, p Pins) (err error) {
 	switch now := doc.Get(e.Key); {
-	case e.Idle, now == nil && e.Op == opExtend:
+	case e.Idle, e.Stays, now == nil && e.Op == opExtend:
 		return nil
 	case e.Op == opAppend:
 		err = doc.Drop(e.Key, e.Value)

@@ -47,9 +47,11 @@ func cursorChanges(p Pins) ([]Change, error) {
 	folder, script := cursorFolder(p.Machine), filepath.Join(p.Dir, "refuse")
 	hooks, command := cursorFile(folder, "hooks.json"), "/bin/sh "+shellscript.Quote(script)
 	permissions := File{filepath.Join(folder, "permissions.json"), document.Syntax{Comments: true}}
+	version := hooks.Set(1, "version")
+	version.Stays = true
 	changes := []Change{
 		Write(script, Header("#")+cursorRefusal, 0o644),
-		hooks.Set(1, "version"),
+		version,
 		hooks.Append(cursorHook{command, "^(Shell|Read|Write|Edit|StrReplace|Delete|Grep)$", true}, "hooks", "preToolUse"),
 		hooks.Append(cursorHook{Command: command, FailClosed: true}, "hooks", "beforeShellExecution"),
 		cursorEntry(p),

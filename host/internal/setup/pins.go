@@ -3,6 +3,7 @@ package setup
 import (
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode"
@@ -54,10 +55,12 @@ func (p Pins) Args(words ...string) []string {
 
 // Env returns the variables that Cordon must be started with.
 func (p Pins) Env() map[string]string {
-	return map[string]string{
-		markVariable: p.Agent, "CORDON_PROFILE": p.Profile, "CORDON_STATE_DIR": p.StateDir,
-		"XDG_CONFIG_HOME": filepath.Dir(p.ConfigDir),
+	env := map[string]string{markVariable: p.Agent, "CORDON_PROFILE": p.Profile, "CORDON_STATE_DIR": p.StateDir}
+	// Commands inherit these. On macOS even the default value would move some tools' settings out of ~/Library.
+	if base := filepath.Dir(p.ConfigDir); runtime.GOOS != "darwin" || base != filepath.Join(p.Home, ".config") {
+		env["XDG_CONFIG_HOME"] = base
 	}
+	return env
 }
 
 // Command returns a line for sh that runs a subcommand under the pins. More arguments can follow it.

@@ -160,7 +160,8 @@ func traces(a Agent, pins Pins) (found []entry) {
 	for _, way := range a.Ways {
 		changes, _ := way.Changes(pins)
 		if slices.ContainsFunc(changes, pins.left) {
-			found = append(found, byFile(changes)...)
+			// A key that is only ever replaced was the user's, and its value may have been too.
+			found = append(found, byFile(slices.DeleteFunc(changes, func(c Change) bool { return c.Op == opReplace }))...)
 		}
 	}
 	return found
