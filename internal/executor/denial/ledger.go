@@ -105,6 +105,9 @@ func (l *Ledger) inPassing(d sdk.Denial, program func() Program) bool {
 		return true
 	case strings.Contains(d.Path+"/", "/__pycache__/"):
 		return (d.Op == sdk.OpMkdir || d.Op == sdk.OpCreate) && cachesBytecode(program())
+	case strings.HasSuffix(d.Path, ".git/opencode"):
+		// opencode notes the project's id there at each start, and works it out again if it cannot.
+		return strings.Contains(filepath.Base(program().Path), "opencode")
 	case in("/proc") && filepath.Base(d.Path) == "mem":
 		// gdb writes to a process through ptrace instead.
 		return strings.Contains(filepath.Base(program().Path), "gdb")
