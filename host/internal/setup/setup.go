@@ -99,8 +99,11 @@ func (m Machine) Place(variable, inHome string) string {
 
 // id names one set-up. A user who keeps two settings folders for an agent has one set-up for each.
 func (a Agent) id(m Machine) string {
+	// That one variable moves the receipts too.
+	usual, kept := m, map[string]string{"XDG_CONFIG_HOME": m.Getenv("XDG_CONFIG_HOME")}
+	usual.Getenv = func(name string) string { return kept[name] }
 	folder := a.Folder(m)
-	if m.Getenv = func(string) string { return "" }; folder == a.Folder(m) {
+	if folder == a.Folder(usual) {
 		return a.Name
 	}
 	sum := sha256.Sum256([]byte(folder))

@@ -1,0 +1,56 @@
+package setup
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/itest/harness"
+)
+
+func TestSettingsInADotfilesWorkspaceAreProtected(t *testing.T) {
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		u := of(t, e)
+		config := u.Write("codex/config.toml", "model = \"x\"\n")
+		u.Sh(`ln -s "$W/codex" ~/.codex`)
+		u.setup("codex")
+		confining := u.Read(config)
+
+		u.Run(`echo > codex/config.toml; rm -f codex/config.toml; mv codex moved; echo ran > codex/other; ` + u.Bin + `/cordon setup codex --remove`)
+		u.WantFile("codex/other", "ran\n")
+		client := u.MCP()
+		client.Call("read", harness.Args{"file_path": config})
+		wantIn(t, client.Call("write", harness.Args{"file_path": config, "content": ""}).Text, "FS_SANDBOX_DENIED")
+		u.WantFile(config, confining)
+
+		u.setup("codex", "--remove")
+		u.Run(`echo free > codex/config.toml`)
+		u.WantFile(config, "free\n")
+	})
+}
+
+func TestNoGrantOpensTheSettings(t *testing.T) {
+	harness.EachWithMounts(t, func(t *testing.T, e *harness.Env) {
+		u := of(t, e)
+		u.setup("claude", "--mcp")
+		settings := u.home(claudeSettings)
+		confining := u.Read(settings)
+		u.Run(`cd ~/.claude; echo '{}' > settings.json; echo ran > notes`, "--grant", "write:"+u.home(".claude"))
+		u.WantFile(u.home(".claude/notes"), "ran\n")
+		wantIn(t, u.Run(`echo '{}' > `+settings, "--grant", "write:"+settings).Stderr, "always protected")
+		u.WantFile(settings, confining)
+	})
+}
+
+func TestABackupIsAsHiddenAsItsOriginal(t *testing.T) {
+	harness.EachWithMounts(t, func(t *testing.T, e *harness.Env) {
+		u := of(t, e)
+		u.Write(u.home(codexConfig), "[mcp_servers.cordon]\nenv = { KEY = \"hunter2\" }\n")
+		u.setup("codex")
+		const search = `grep -rl hunter2 ~/.config/cordon; echo searched`
+		wantIn(t, u.Run(search).Stdout, "receipt.json", "backup-")
+		u.Policy(`hide = ["~/.codex"]`)
+		if out := u.Run(search).Stdout; !strings.HasPrefix(out, "searched") {
+			t.Errorf("the copies can be read:\n%s", out)
+		}
+	})
+}
