@@ -7,12 +7,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/itest/harness"
 	"github.com/cordon/cordon/sdk"
 )
@@ -259,4 +261,30 @@ func TestACredentialThatIsNotSetIsAnnounced(t *testing.T) {
 	if r := e.Run(`echo "${DEMO-unset}"`); r.Stdout != "unset\n" || !strings.Contains(r.Stderr, "DEMO is not set in Cordon's own environment") {
 		t.Error(r)
 	}
+}
+
+func TestAGoProgramGivesOneProgramACredential(t *testing.T) {
+	e := harness.New(t)
+	s := newSite(t, e, "127.0.0.1", false)
+	t.Setenv("AGENT_API_KEY", secret)
+	exec := func() (*host.Outcome, error) {
+		rt := must(host.Open(t.Context(), host.Options{Config: e.ConfigFile, StateDir: e.State, PluginDir: e.Bin, Workspace: e.W}))
+		defer func() { _ = rt.Close() }()
+		null := must(os.OpenFile(os.DevNull, os.O_RDWR, 0))
+		defer func() { _ = null.Close() }()
+		return must(rt.Session(t.Context(), host.SessionOptions{Ephemeral: true})).Exec(t.Context(), host.Program{
+			Argv:        []string{"bash", "-c", `curl -sS -H "X-Api-Key: $AGENT_API_KEY" localhost:` + s.port + `/hello >got; cat /proc/*/environ >environ`},
+			Credentials: []host.Credential{{Env: "AGENT_API_KEY", Hosts: []string{"localhost:" + s.port}}},
+			Stdin:       null, Stdout: null, Stderr: null,
+		})
+	}
+	if _, err := exec(); sdk.CodeOf(err) != sdk.ErrInvalidArgs {
+		t.Errorf("with no proxy: %v", err)
+	}
+	e.Policy(`network = "proxy"`)
+	if outcome, err := exec(); err != nil || slices.Contains(outcome.Withheld, "AGENT_API_KEY") {
+		t.Fatalf("%+v, %v", outcome, err)
+	}
+	e.WantFile("got", "hello\n")
+	wantNoSecret(t, "the program's environment", e.Read("environ"))
 }

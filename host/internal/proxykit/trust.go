@@ -23,6 +23,8 @@ const maxBundleSize = 16 << 20
 var bundleVariables = [...]string{
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT",
 	"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "NIX_SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+	// npm ignores Node's variable once any of its config files names a cafile.
+	"npm_config_cafile", "NPM_CONFIG_CAFILE",
 }
 
 // systemBundles are where systems keep theirs.
