@@ -138,7 +138,8 @@ func (c *call) retry(ran sdk.Mode, denials []sdk.Denial) sdk.Mode {
 	}
 	wider, err := c.plan(request{provider: c.provider, state: c.state, mode: modes[0], escalated: true})
 	if err != nil || slices.ContainsFunc(denials, func(d sdk.Denial) bool {
-		return d.Op == sdk.OpConnect || !wider.Policy.Decide(d.Path).Access.Writable()
+		_, rule := policy.Explain(wider.Policy, d.Path)
+		return d.Op == sdk.OpConnect || !rule.Access.Writable()
 	}) {
 		return widest
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon/cordon/host/internal/escalation"
 	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/internal/identity"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -35,7 +36,7 @@ func (c *call) propose(ctx context.Context, args tools.Args, ch change, wider re
 	before, foreseen := c.foresee(ctx, t, ch, own.Policy)
 	req.Path, t.pinned = t.expected, ch.tool == tools.Write || before.Missing
 	req.Change, err = ch.describe(before)
-	if p.Policy.Decide(t.expected).Access != sdk.AccessWrite {
+	if identity.WithMatches(p.Policy, t.expected, false).Decide(t.expected).Access != sdk.AccessWrite {
 		// The fence's refusal comes before any other.
 		return req, errStillDenied(t.expected, before.Missing && own.Policy.Decide(t.expected).Access != sdk.AccessHidden)
 	}

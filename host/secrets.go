@@ -35,9 +35,12 @@ func (s *Session) Secrets(context.Context) ([]Secret, error) {
 	var all []Secret
 	for _, found := range s.rt.resolver.Secrets(s.Root()) {
 		_, rule := policy.Explain(p.Policy, found.Path)
-		hidden := rule.Access == sdk.AccessHidden
+		hidden := rule.Access == sdk.AccessHidden || slices.ContainsFunc(p.Policy.Patterns, func(all sdk.Pattern) bool {
+			// A folder that must stay listable has its entries hidden instead.
+			return all.Dir == found.Path && all.Source == sdk.SourceSecret
+		})
 		inWritable := hidden && slices.ContainsFunc(p.Policy.Rules, func(r sdk.Rule) bool {
-			return r.Access.Writable() && sdk.Within(filepath.Dir(rule.Path), r.Path)
+			return r.Access.Writable() && sdk.Within(filepath.Dir(found.Path), r.Path)
 		})
 		all = append(all, Secret{Path: found.Path, Kind: string(found.Kind), Readable: !hidden, InWritable: inWritable})
 		for _, r := range p.Policy.Rules {

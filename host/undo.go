@@ -115,7 +115,9 @@ func (s *Session) Undo(ctx context.Context, opts UndoOptions) (*Undone, error) {
 }
 
 // restorer is the provider of an undo: the snapshot plugin, which is fenced as the file tools are.
-var restorer = provider{Traits: sdk.Traits{Confines: true, World: sdk.HostWorld, Features: sdk.NewFeatureSet(sdk.FeatureCaseFolding)}, files: true}
+var restorer = provider{files: true, Traits: sdk.Traits{
+	Confines: true, World: sdk.HostWorld, Features: sdk.NewFeatureSet(sdk.FeatureCaseFolding, sdk.FeaturePatterns),
+}}
 
 // undo is the model's tool. It runs under the session's policy, like any call that writes.
 func (c *call) undo(ctx context.Context, args tools.Args) Result {

@@ -7,6 +7,7 @@ var Features = sdk.NewFeatureSet(
 	sdk.FeatureTrustedPath,
 	sdk.FeatureAbstractSockets,
 	sdk.FeatureCaseFolding,
+	sdk.FeaturePatterns,
 	sdk.FeatureCredentials,
 	sdk.FeaturePublishPorts,
 	sdk.FeatureLimits,

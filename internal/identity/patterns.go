@@ -80,8 +80,8 @@ func (m Matcher) Tightens(access sdk.Access) bool { return stricter(m.Access, ac
 
 func globMatches(glob, path string) bool { return doublestar.MatchUnvalidated(glob, path) }
 
-// withMatches adds a rule for each match on the way to path that has none as strict yet.
-func withMatches(policy sdk.Policy, path string, folder bool) sdk.Policy {
+// WithMatches adds a rule for each match on the way to a canonical path that has none as strict yet.
+func WithMatches(policy sdk.Policy, path string, folder bool) sdk.Policy {
 	for _, pattern := range policy.Patterns {
 		policy = Matcher{pattern}.restrict(policy, path, folder, sdk.KindMissing)
 	}

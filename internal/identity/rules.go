@@ -71,6 +71,9 @@ func Bind(policy sdk.Policy) *Rules {
 			r.origins[st.id] = append(r.origins[st.id], origin{path, st.mount})
 		}
 	}
+	for _, pattern := range policy.Patterns {
+		note(pattern.Dir)
+	}
 	for _, rule := range policy.Rules {
 		if rule.Exists() {
 			note(rule.Path)
@@ -101,7 +104,8 @@ func (r *Rules) For(paths ...string) sdk.Policy {
 		if !filepath.IsAbs(path) {
 			continue
 		}
-		own := r.spellings.respell(r.follow(r.in(filepath.Dir(path)), path, look(path)), path)
+		st := look(path)
+		own := WithMatches(r.spellings.respell(r.follow(r.in(filepath.Dir(path)), path, st), path), path, st.dir)
 		if first {
 			policy, first = own, false
 		} else if !slices.Equal(policy.Rules, own.Rules) {
@@ -115,6 +119,7 @@ func (r *Rules) For(paths ...string) sdk.Policy {
 func (r *Rules) Mentions(name string) bool {
 	folded := Fold(name)
 	return r.spellings.names[folded] != nil ||
+		slices.ContainsFunc(r.policy.Patterns, func(p sdk.Pattern) bool { return Matcher{p}.MayName(name) }) ||
 		slices.ContainsFunc(r.spellings.patterns, func(pattern string) bool { return matches(pattern, folded) }) ||
 		slices.ContainsFunc(r.patterns, func(pattern string) bool {
 			// As in [sdk.Rule.Covers], a malformed pattern covers everything.
@@ -127,11 +132,12 @@ func (r *Rules) Mentions(name string) bool {
 func (r *Rules) Knows(path string) bool { return r.origins[look(path).id] != nil }
 
 // ForEntry is [Rules.For] without the look at the file itself, for a call that only makes or removes the name.
-func (r *Rules) ForEntry(path string) sdk.Policy {
+// With folder, it makes a folder.
+func (r *Rules) ForEntry(path string, folder bool) sdk.Policy {
 	if !filepath.IsAbs(path) {
 		return r.policy
 	}
-	return r.spellings.respell(r.in(filepath.Dir(path)), path)
+	return WithMatches(r.spellings.respell(r.in(filepath.Dir(path)), path), path, folder)
 }
 
 // in returns the policy for the names in dir. For a folder that it has met before, that takes one look.
@@ -174,6 +180,12 @@ func (r *Rules) follow(policy sdk.Policy, path string, st status) sdk.Policy {
 			}
 		}
 		policy = merge(policy, copies)
+		for _, pattern := range r.policy.Patterns {
+			if sdk.Within(pattern.Dir, from.path) {
+				pattern.Dir = path + pattern.Dir[len(from.path):]
+				policy.Patterns = append(slices.Clip(policy.Patterns), pattern)
+			}
+		}
 	}
 	return policy
 }
@@ -191,7 +203,7 @@ func merge(policy sdk.Policy, more []sdk.Rule) sdk.Policy {
 		switch i := slices.IndexFunc(rules, func(r sdk.Rule) bool { return r.Path == rule.Path }); {
 		case i < 0:
 			rules = append(rules, rule)
-		case slices.Index(byStrictness, rule.Access) > slices.Index(byStrictness, rules[i].Access):
+		case stricter(rule.Access, rules[i].Access):
 			rules[i] = rule
 		}
 	}

@@ -14,8 +14,8 @@ var (
 )
 
 // Included returns the existing paths that a file's Include lines name, whatever Host or Match they are under.
-// A relative one starts from dir, and "~" is home.
-func Included(content, dir, home string) (paths []string) {
+// A relative one starts from dir, and "~" is home. It also returns the folders that ssh must list in order to find them.
+func Included(content, dir, home string) (paths, listed []string) {
 	for _, line := range includeLine().FindAllStringSubmatch(content, -1) {
 		for _, pattern := range word().FindAllString(line[1], -1) {
 			if pattern[0] == '#' {
@@ -29,7 +29,10 @@ func Included(content, dir, home string) (paths []string) {
 			}
 			matches, _ := filepath.Glob(pattern)
 			paths = append(paths, matches...)
+			if strings.ContainsAny(filepath.Base(pattern), "*?[") {
+				listed = append(listed, filepath.Dir(pattern))
+			}
 		}
 	}
-	return paths
+	return paths, listed
 }

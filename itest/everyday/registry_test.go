@@ -29,12 +29,21 @@ type registry struct {
 	files map[string]string
 }
 
+// token opens /private, where the registry serves the same paths again.
+const token = "s3cr3t"
+
 var libraries, programs = []string{"alpha", "beta"}, []string{"hello", "howdy"}
 
 func serveRegistry() *registry {
 	r := &registry{files: map[string]string{}}
 	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		content, ok := r.files[req.URL.Path]
+		file, private := strings.CutPrefix(req.URL.Path, "/private")
+		if _, password, _ := req.BasicAuth(); private && password != token && !strings.HasSuffix(req.Header.Get("Authorization"), token) {
+			w.Header().Set("WWW-Authenticate", `Basic realm="private"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		content, ok := r.files[file]
 		if !ok {
 			http.NotFound(w, req)
 			return

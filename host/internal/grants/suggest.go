@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/internal/executor/netproxy"
 	"github.com/cordon/cordon/internal/gitcheck"
+	"github.com/cordon/cordon/internal/identity"
 	"github.com/cordon/cordon/internal/lazyre"
 	"github.com/cordon/cordon/sdk"
 )
@@ -36,6 +37,7 @@ type Case struct {
 func Suggest(ctx context.Context, c Case) []sdk.Grant {
 	var all []sdk.Grant
 	for _, d := range c.Denials {
+		c.Policy = identity.WithMatches(c.Policy, d.Path, d.Op == sdk.OpMkdir)
 		if d.Op == sdk.OpConnect {
 			all = append(all, c.connections(ctx, d.Path)...)
 		} else {

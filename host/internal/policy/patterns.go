@@ -68,7 +68,7 @@ func (s *survey) patterns() (patterns []sdk.Pattern) {
 	}
 	add(s.cfg.Hide, sdk.AccessHidden, sdk.SourceHide)
 	if s.cfg.HideSecrets {
-		patterns = append(patterns, secrets.DotEnvPattern(s.call.Root))
+		patterns = slices.Concat(patterns, s.keyPatterns, []sdk.Pattern{secrets.DotEnvPattern(s.call.Root)})
 	}
 	if s.writes() {
 		add(s.cfg.Protect, sdk.AccessRead, sdk.SourceProtect)

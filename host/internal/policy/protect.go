@@ -55,9 +55,8 @@ func (s *survey) protectControls() {
 
 func (s *survey) protectConfigured() {
 	for _, entry := range s.cfg.Protect {
-		if !IsPattern(entry) {
-			s.restrict(from(s.call.Root, entry), sdk.AccessRead, sdk.SourceProtect, rankProtect)
-		}
+		// A pattern's own text is claimed as a name too, which keeps a link from taking the place of a folder that it starts with.
+		s.restrict(from(s.call.Root, entry), sdk.AccessRead, sdk.SourceProtect, rankProtect)
 	}
 	for _, entry := range s.cfg.Hide {
 		if !IsPattern(entry) {

@@ -10,20 +10,12 @@ func (s *survey) uncoverReadable() {
 		if !ok || s.host.StateDir != "" && sdk.Within(r.path, s.trace(SnapshotDir(s.host.StateDir)).path) {
 			continue
 		}
-		s.uncover(r, sdk.SourceReadable)
+		// A link that stayed hidden could not be followed.
+		for _, link := range r.links {
+			s.uncoverName(link, sdk.KindSymlink, sdk.SourceReadable)
+		}
+		s.uncoverName(r.path, r.kind, sdk.SourceReadable)
 		s.readable = append(s.readable, r.path)
-	}
-}
-
-// uncover claims where a route leads, and each link on the way: one that stayed hidden could not be followed.
-func (s *survey) uncover(r route, source sdk.Source) {
-	s.uncoverLinks(r, source)
-	s.uncoverName(r.path, r.kind, source)
-}
-
-func (s *survey) uncoverLinks(r route, source sdk.Source) {
-	for _, link := range r.links {
-		s.uncoverName(link, sdk.KindSymlink, source)
 	}
 }
 

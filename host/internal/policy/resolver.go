@@ -137,6 +137,8 @@ type survey struct {
 	named  []string
 	// readable are the canonical entries of policy.readable.
 	readable []string
+	// keyPatterns are from [survey.hideKeysOneByOne].
+	keyPatterns []sdk.Pattern
 	// innerCheckouts are the worktrees of outside repositories in the workspace, and gitFolders those of every repository that was met.
 	innerCheckouts []string
 	gitFolders     []sdk.GitFolder

@@ -4,15 +4,12 @@ import (
 	"io/fs"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/cordon/cordon/host/internal/filestat"
 	"github.com/cordon/cordon/host/internal/secrets"
 	"github.com/cordon/cordon/internal/regular"
-	"github.com/cordon/cordon/internal/sshconfig"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -21,8 +18,6 @@ const (
 	maxSettings = 16 << 20
 	// maxStandIn bounds what rides each call in place of one file.
 	maxStandIn = 64 << 10
-	// maxSSHFiles bounds what is uncovered in ~/.ssh, since each file takes a mount.
-	maxSSHFiles = 128
 )
 
 func listSecrets(env environ, stateDir string) []secrets.Store {
@@ -39,6 +34,8 @@ type secret struct {
 	route
 	// standIn is what its readers may have in its place.
 	standIn string
+	// ssh is set for ssh's folder, unless policy.hide covers that too.
+	ssh *sshFolder
 }
 
 // findSecrets looks at each well-known store.
@@ -103,13 +100,20 @@ func (s *survey) hideSecrets() (opened []secret) {
 		return nil
 	}
 	found := s.findSecrets()
-	for _, at := range found {
+	for i, at := range found {
 		// Through a link of its own, a command could have any file passed off as a file of settings.
-		if len(at.Readers) > 0 && at.exists() && s.guardOf(at.path).Access != sdk.AccessHidden && s.places.planted(at.route) == "" {
-			opened = append(opened, at)
+		if len(at.Readers) == 0 || !at.exists() || s.guardOf(at.path).Access == sdk.AccessHidden || s.places.planted(at.route) != "" {
+			continue
 		}
+		if at.Kind == secrets.SSH && at.kind == sdk.KindDir {
+			found[i].ssh = s.surveySSH(at)
+		}
+		opened = append(opened, found[i])
 	}
 	for _, at := range found {
+		if at.ssh != nil && s.hideKeysOneByOne(at) {
+			continue
+		}
 		first := len(s.claims)
 		s.restrictUnlessNamed(at.Path, sdk.AccessHidden, sdk.SourceSecret)
 		// These are large, and nobody links to what is in them.
@@ -126,15 +130,27 @@ func (s *survey) uncoverHarmless(opened []secret) {
 		return
 	}
 	for _, at := range opened {
-		if at.Kind == secrets.SSH && at.kind == sdk.KindDir && s.onlySecret(at.path) {
-			s.uncoverSSH(at)
+		if at.ssh != nil {
+			s.uncoverSSH(at.ssh)
 		}
 	}
 	for _, socket := range append([]string{s.env.dir("SSH_AUTH_SOCK")}, s.cfg.AllowSockets...) {
 		r := s.trace(from(s.call.Root, socket))
-		if r.mode&fs.ModeSocket != 0 && s.places.planted(r) == "" && slices.ContainsFunc(append(r.links, r.path), s.onlySecret) {
-			s.uncover(r, sdk.SourceSecret)
+		if r.mode&fs.ModeSocket != 0 && s.places.planted(r) == "" {
+			s.uncoverAmongSecrets(r)
 		}
+	}
+}
+
+// uncoverAmongSecrets uncovers those names of a route that only hide_secrets hides.
+func (s *survey) uncoverAmongSecrets(r route) {
+	for _, link := range r.links {
+		if s.onlySecret(link) {
+			s.uncoverName(link, sdk.KindSymlink, sdk.SourceSecret)
+		}
+	}
+	if s.onlySecret(r.path) {
+		s.uncoverName(r.path, r.kind, sdk.SourceSecret)
 	}
 }
 
@@ -148,47 +164,10 @@ func (s *survey) onlySecret(path string) bool {
 	})
 }
 
-// uncoverSSH claims what ssh needs in order to use an agent: its configuration, the known hosts and the public keys.
-func (s *survey) uncoverSSH(folder secret) {
-	// ssh reads the configuration first, so that is not the file to leave out.
-	paths := []string{child(folder.path, "config")}
-	for i := 0; i < min(len(paths), maxSSHFiles); i++ {
-		if r := s.trace(paths[i]); s.places.holding(r.path) == "" {
-			paths = append(paths, sshconfig.Included(s.read(paths[i]), folder.path, filepath.Dir(folder.Path))...)
-		}
-	}
-	entries, _ := list(folder.path)
-	for _, e := range entries {
-		if secrets.IsPublicSSHFile(e.Name()) && e.Name() != "config" {
-			paths = append(paths, child(folder.path, e.Name()))
-		}
-	}
-	for _, path := range paths[:min(len(paths), maxSSHFiles)] {
-		r := s.trace(path)
-		inside := sdk.Within(r.path, folder.path)
-		switch {
-		case r.kind != sdk.KindFile || s.places.planted(r) != "":
-		case !inside:
-			s.uncoverLinks(route{links: slices.DeleteFunc(r.links, func(link string) bool { return !s.onlySecret(link) })}, sdk.SourceSecret)
-		case r.mode.IsRegular() && s.onlySecret(r.path) && !s.isPrivateKey(r.path):
-			s.uncover(r, sdk.SourceSecret)
-		}
-	}
-}
-
-// isPrivateKey guards against a key with a public name, as after `Include *`.
-func (s *survey) isPrivateKey(path string) bool {
-	if strings.HasPrefix(filepath.Base(path), "known_hosts") {
-		// It can be megabytes long.
-		return false
-	}
-	return secrets.HoldsPrivateKey(s.read(path))
-}
-
 // standIns returns one for each of the stores that is still hidden.
 func standIns(opened []secret, p sdk.Policy) (all []sdk.StandIn) {
 	for _, at := range opened {
-		if rule := p.Decide(at.path); rule.Access == sdk.AccessHidden && rule.Source == sdk.SourceSecret {
+		if rule := p.Decide(at.path); at.ssh != nil || rule.Access == sdk.AccessHidden && rule.Source == sdk.SourceSecret {
 			all = append(all, sdk.StandIn{Path: at.path, Programs: at.Readers, Content: at.standIn})
 		}
 	}

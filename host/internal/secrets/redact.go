@@ -9,14 +9,15 @@ import (
 )
 
 // secretName matches the name of a setting whose value is a secret. Git's signingkey and credential.helper are not.
-const secretName = `(?:[\w.@/:-]*(?:token|password|passwd|passphrase|secret|_auth\b|authident|extraheader|` +
+const secretName = `(?:[\w.@/:-]*(?:token|password|passwd|smtppass|passphrase|secret|_auth\b|authident|extraheader|` +
 	`(?:api|access|private|secret)[._-]?key)[\w.-]*)`
 
 var (
 	// secretSetting also finds one in a comment, and in an inline table.
 	secretSetting = lazyre.New(`(?i)(?:^|[\s#;{,"'/:])` + secretName + `["']?(?:\s*[=:]\s*|\s+["'])(.*)`)
 	// notSecret is a value that is empty or a switch, or that only names a variable.
-	notSecret = lazyre.New(`^["']?(?:|true|false|\$\{?[\w.]+\??\}?)["']?\s*$`)
+	notSecret      = lazyre.New(`^["']?(?:|true|false|\$\{?[\w.]+\??\}?)["']?\s*$`)
+	sectionOrScope = lazyre.New(`^\[.*\]$|^"?@[^:/=]+:registry\b`)
 	// keyBlock is a private key that is written out over several lines.
 	keyBlock = lazyre.New(`(?s)[^\n]*-----BEGIN[A-Z ]* PRIVATE KEY.*?(?:-----END[^\n]*\n?|$)`)
 	// userInfo is a password in a web address, or a name so long that it is a token.
@@ -30,8 +31,8 @@ func redactLines(content string) string {
 	for line := range strings.Lines(keyBlock().ReplaceAllString(content, "")) {
 		text := strings.TrimPrefix(strings.TrimSpace(userInfo().ReplaceAllString(line, "$1")), "\ufeff")
 		setting := secretSetting().FindStringSubmatch(text)
-		// Git names a section after an address, which may have any word in it.
-		if continued || setting != nil && !notSecret().MatchString(setting[1]) && !strings.HasPrefix(text, "[") {
+		// A section of git's and a scope of npm's may have any word in their names.
+		if continued || setting != nil && !notSecret().MatchString(setting[1]) && !sectionOrScope().MatchString(text) {
 			continued = strings.HasSuffix(text, `\`)
 			continue
 		}

@@ -19,6 +19,9 @@ func (c call) rule(asked denial.Call) answer {
 		if a, answered := c.forGit(asked, ruling); answered {
 			return a
 		}
+		if a, answered := c.inPassing(asked, ruling); answered {
+			return a
+		}
 	}
 	if ruling.Anyway == unix.EEXIST && c.checksOutHidden(asked) {
 		ruling.Denial, ruling.Errno = sdk.Denial{Op: sdk.OpCreate, Path: asked.Target.Path}, unix.EACCES
@@ -60,7 +63,9 @@ func (c call) assist(asked denial.Call) answer {
 func (c call) policyFor(asked denial.Call) sdk.Policy {
 	switch {
 	case asked.Op == sdk.OpUnlink, asked.Op == sdk.OpMkdir, asked.Create && asked.Exclusive:
-		return c.rules.ForEntry(asked.Target.Path)
+		return c.rules.ForEntry(asked.Target.Path, asked.Op == sdk.OpMkdir)
+	case asked.Op == sdk.OpRename:
+		return c.rules.ForMove(asked.Source.Path, asked.Target.Path, asked.Exchange)
 	default:
 		return c.rules.For(asked.Target.Path, asked.Source.Path)
 	}

@@ -145,6 +145,7 @@ func (c call) reach(at uint64, size int) answer {
 		return proceed
 	}
 	to, err := c.readAddress(at, size)
+	c.noteConnection(to)
 	switch {
 	case err != nil:
 		return c.unresolved(err)

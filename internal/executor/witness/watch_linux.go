@@ -29,6 +29,7 @@ type Watch struct {
 	judge     denial.Judge
 	ledger    denial.Ledger
 	obstacles []obstacle
+	passing   []passingRead
 
 	started, ran bool
 	// hides says that the policy hides something.
@@ -96,6 +97,7 @@ func (w *Watch) End(succeeded bool) Account {
 		w.ledger.Add(d, func() denial.Program { return denial.Program{} })
 	}
 	account := Account{Started: w.started, Ran: w.ran, MissedPort: w.sockets.missed, Denials: w.git.outcomes(w.ledger.Denials(succeeded))}
+	w.accountForSecrets(&account)
 	account.Obstacles = w.lastingObstacles(succeeded)
 	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
 	if !succeeded && ioctl(w.process, unix.PIDFD_GET_INFO, unsafe.Pointer(&info)) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0 {

@@ -36,7 +36,7 @@ func Fenced() sdk.FS { return &service{fenced: true, seed: maphash.MakeSeed()} }
 func Unfenced() sdk.FS { return &service{seed: maphash.MakeSeed()} }
 
 func (s *service) Traits(context.Context) (sdk.Traits, error) {
-	features := sdk.NewFeatureSet(sdk.FeatureCaseFolding, sdk.FeatureKeepFormat, sdk.FeatureImages, sdk.FeatureRehearse)
+	features := sdk.NewFeatureSet(sdk.FeatureCaseFolding, sdk.FeaturePatterns, sdk.FeatureKeepFormat, sdk.FeatureImages, sdk.FeatureRehearse)
 	return sdk.Traits{Confines: s.fenced, World: sdk.HostWorld, Features: features}, nil
 }
 

@@ -83,7 +83,8 @@ func (s *sshFiles) visit(path, dir string, checked bool) {
 	if st, ok := info.Sys().(*syscall.Stat_t); checked && ok && st.Uid == 0 && info.Mode()&0o022 == 0 {
 		s.refused = append(s.refused, sshFile{path, content})
 	}
-	for _, included := range sshconfig.Included(string(content), dir, accountHome()) {
+	paths, _ := sshconfig.Included(string(content), dir, accountHome())
+	for _, included := range paths {
 		s.visit(included, dir, true)
 	}
 }
