@@ -35,7 +35,7 @@ var mayImport = map[string][]string{
 		"internal", "internal/linux", "internal/executor", "internal/protocol", "internal/approvalinbox", "internal/gitcheck",
 	},
 	// The shipped program is the one package that has both sides in it.
-	"host/bundle": {"host", "plugins", "internal/protocol"},
+	"host/bundle": {"host", "plugins", "internal", "internal/protocol"},
 	"plugins": {
 		"sdk", "sdk/safepath", "sdk/plugin", "internal", "internal/linux", "internal/executor", "internal/approvalinbox", "internal/gitcheck",
 	},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon/cordon/host/internal/cli"
 	"github.com/cordon/cordon/internal/protocol/wire"
+	"github.com/cordon/cordon/internal/timerslack"
 	"github.com/cordon/cordon/plugins/standard"
 )
 
@@ -25,5 +26,6 @@ func main() {
 			`Start it under the plugin's own name, or add args = ["NAME"] to the plugin's block.`)
 		os.Exit(1)
 	}
+	timerslack.Widen()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -80,11 +80,16 @@ func (d *decoder) deployment(body hcl.Body, profile string, dirs []string) *Depl
 	profiles := d.profiles(blocks, base, profile, dirs)
 
 	proxied, layers := false, append(slices.Collect(maps.Values(profiles)), base)
+	// Most of a profile's plugins are those of the top level.
+	plugins := map[*Plugin]bool{}
 	for _, l := range layers {
 		proxied = proxied || l.policy.Network == sdk.NetworkProxy
 		for _, p := range l.plugins {
-			out.Programs = append(out.Programs, p.programs(dirs)...)
+			plugins[p] = true
 		}
+	}
+	for p := range plugins {
+		out.Programs = append(out.Programs, p.programs(dirs)...)
 	}
 	if !proxied {
 		d.idleHosts(allowHosts, base.policy.Network)

@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/timerslack"
 )
 
 // helper is the pid of a child that is this program again.
@@ -16,8 +18,12 @@ func startHelper(name string, attr *syscall.SysProcAttr, files ...int) (helper, 
 	const none = ^uintptr(0)
 	family.Lock()
 	defer family.Unlock()
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
+	var pid int
+	var err error
+	timerslack.Usual(func() {
+		pid, err = syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
+			Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
+		})
 	})
 	if err != nil {
 		return 0, fmt.Errorf("cannot start %s from /proc/self/exe: %w", name, err)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/cordon/cordon/internal/protocol/watchdog"
 	"github.com/cordon/cordon/internal/protocol/wire"
+	"github.com/cordon/cordon/internal/timerslack"
 	"github.com/cordon/cordon/sdk/safepath"
 )
 
@@ -83,7 +84,7 @@ func (c *child) Start(context.Context) error {
 	line, _ := lines.ReadSlice('\n')
 	c.handshake = string(line)
 	go func() {
-		_, _ = io.Copy(&logWriter{log: c.log}, lines)
+		(&logWriter{log: c.log}).drain(lines)
 		_ = stdout.Close()
 	}()
 	if c.handshake == "" {
@@ -133,7 +134,8 @@ func (c *child) spawn() (stdout *os.File, err error) {
 	if info, err := os.Stat(c.spec.Dir); err == nil && info.IsDir() {
 		cmd.Dir = c.spec.Dir
 	}
-	if err := startPinned(cmd, c.spec.SHA256); err != nil {
+	timerslack.Usual(func() { err = startPinned(cmd, c.spec.SHA256) })
+	if err != nil {
 		return nil, err
 	}
 
@@ -148,6 +150,11 @@ func (c *child) spawn() (stdout *os.File, err error) {
 	return readers[0], nil
 }
 
+// drain copies through a small buffer, which lasts as long as the plugin and seldom holds anything.
+func (w *logWriter) drain(from io.Reader) {
+	_, _ = io.CopyBuffer(w, struct{ io.Reader }{from}, make([]byte, 2<<10))
+}
+
 // drainLimit is how long a dead plugin's pipes are read, in case a grandchild holds them open.
 const drainLimit = 250 * time.Millisecond
 
@@ -156,7 +163,7 @@ func (c *child) reap(cmd *exec.Cmd, stdout, stderr *os.File) {
 	go func() {
 		defer close(logged)
 		w := &logWriter{log: c.log}
-		_, _ = io.Copy(w, stderr)
+		w.drain(stderr)
 		w.flush()
 	}()
 	_ = cmd.Wait()

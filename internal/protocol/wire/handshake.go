@@ -73,6 +73,8 @@ const (
 	// bandwidth probes, which cost a round trip on every call.
 	streamWindow = 1 << 20
 	connWindow   = 16 << 20
+	// readBuffer is none, since TLS has one of its own.
+	readBuffer = 0
 )
 
 // DialOptions are for every connection between a host and a plugin.
@@ -81,6 +83,7 @@ func DialOptions() []grpc.DialOption {
 		// The socket is removed once connected, so an idle connection could not be made again.
 		grpc.WithIdleTimeout(0),
 		grpc.WithDisableRetry(),
+		grpc.WithReadBufferSize(readBuffer),
 		grpc.WithStaticStreamWindowSize(streamWindow),
 		grpc.WithStaticConnWindowSize(connWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage), grpc.MaxCallSendMsgSize(maxMessage)),
@@ -97,6 +100,7 @@ func NewServer(logger hclog.Logger, opts ...grpc.ServerOption) *grpc.Server {
 	}
 	return grpc.NewServer(append(opts,
 		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.ReadBufferSize(readBuffer),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.WaitForHandlers(true),

@@ -3,6 +3,8 @@
 package permissionpresets
 
 import (
+	"runtime"
+
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/plugin"
@@ -10,6 +12,8 @@ import (
 
 // Main serves the plugin permission-presets, and does not return.
 func Main() {
+	// It has little to compute, and each further processor would keep half a megabyte for itself.
+	runtime.GOMAXPROCS(1)
 	plugin.Serve(sdk.Plugin[sdk.Presets]{
 		Name:    "permission-presets",
 		Version: version.String(),

@@ -3,6 +3,7 @@
 package sandboxlocal
 
 import (
+	"github.com/cordon/cordon/internal/timerslack"
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/plugin"
@@ -10,6 +11,7 @@ import (
 
 // Main serves the plugin sandbox-local, and does not return.
 func Main() {
+	timerslack.Widen()
 	plugin.Serve(sdk.Plugin[sdk.Sandbox]{
 		Name:      "sandbox-local",
 		Version:   version.String(),

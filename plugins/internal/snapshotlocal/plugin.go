@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/cordon/cordon/internal/timerslack"
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/plugins/internal/snapshotlocal/objects"
 	"github.com/cordon/cordon/sdk"
@@ -58,6 +59,7 @@ func (c config) check() error {
 
 // Main serves the plugin snapshot-local, and does not return.
 func Main() {
+	timerslack.Widen()
 	debug.SetGCPercent(idleGC)
 	plugin.Serve(sdk.Plugin[sdk.Snapshot]{
 		Name:    "snapshot-local",

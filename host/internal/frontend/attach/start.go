@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/cordon/cordon/internal/timerslack"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -59,7 +60,7 @@ func spawn(ctx context.Context, o order, args []string) (notices []string, err e
 		err = detach(cmd)
 	}
 	if err == nil {
-		err = cmd.Start()
+		timerslack.Usual(func() { err = cmd.Start() })
 	}
 	if err != nil {
 		return nil, cannot.WithCause(err)
