@@ -11,9 +11,6 @@ import (
 // or names the gap itself. Without it: [GapLimits], when any limit is set.
 const FeatureLimits Feature = "limits"
 
-// GapLimits means that some of the [Limits] are not enforced, or that the command has a way out of them.
-const GapLimits Gap = "limits"
-
 // Limits bound what one command and all its descendants may use together. A zero field means no limit.
 type Limits struct {
 	// Memory is in bytes, and includes files in a tmpfs. A command that needs more is killed whole.

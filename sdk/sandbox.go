@@ -152,6 +152,8 @@ const (
 	GapCredentials Gap = "credentials"
 	// GapSnapshots means that the command could read the copies of files that are kept for undo.
 	GapSnapshots Gap = "snapshots"
+	// GapLimits means that some of the [Limits] are not enforced, or that the command has a way out of them.
+	GapLimits Gap = "limits"
 )
 
 // FailureRule recognises a runner that failed before the command ran. It
