@@ -62,8 +62,12 @@ type entry struct {
 	// name is relative to the agent's folder. It may be a glob in its last element. A folder's ends in a slash.
 	name string
 	how  how
+	// except is a name that a linked glob leaves to the agent.
+	except string
 	// movedBy is a variable that names the user's file. outside is its path in the user's home while the place's variable is not set.
 	movedBy, outside string
+	// foundInPlace says that the agent may come upon the user's own file first, by looking upwards from the workspace.
+	foundInPlace bool
 	// initial is the content for a user who has no such file.
 	initial string
 	// edit adapts the settings in the copy.

@@ -17,11 +17,13 @@ func claude() Agent {
 				[]entry{
 					{name: ".claude.json", how: saved, outside: ".claude.json", answers: answers},
 					{name: ".config.json", how: saved, answers: answers},
-					{name: "settings.json", how: saved, edit: adaptClaude, answers: [][]string{{"theme"}, {"skipDangerousModePermissionPrompt"}}},
+					{name: "settings.json", how: saved, initial: "{}", edit: adaptClaude, answers: [][]string{
+						{"theme"}, {"skipDangerousModePermissionPrompt"},
+					}},
 					{name: ".credentials.json", how: login, tokens: []string{"accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt"}},
 					{name: "plugins/installed_plugins.json", how: saved},
 					{name: "plugins/known_marketplaces.json", how: saved},
-					{name: "skills/*", how: linked},
+					{name: "skills/*", how: linked, except: "synced"},
 				},
 				fixedEntries("CLAUDE.md", "keybindings.json", "agents/", "commands/", "hooks/", "output-styles/", "rules/", "themes/", "workflows/"),
 				companions(),
@@ -33,8 +35,8 @@ func claude() Agent {
 		temp:      []string{"claude-%d", "cc-socks", ".bun-%d-*"},
 		sockets:   []string{"cc-socks"},
 		keys:      []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
-		set:       []string{"DISABLE_AUTOUPDATER=1"},
-		quiet:     []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+		set:       []string{"DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_IDE_SKIP_AUTO_INSTALL=1"},
+		quiet:     []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"},
 		unset:     []string{"CLAUDE_CODE_TMPDIR", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"},
 		flags:     []string{"--settings", `{"sandbox":{"enabled":false}}`},
 		needs:     claudeNeeds,
@@ -42,6 +44,8 @@ func claude() Agent {
 }
 
 func adaptClaude(settings object, _ site) {
+	// It would register itself with the desktop, as the program that opens its links.
+	settings["disableDeepLinkRegistration"] = "disable"
 	if at(settings, "sandbox", "enabled") == true {
 		put(settings, false, "sandbox", "enabled")
 	}

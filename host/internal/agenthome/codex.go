@@ -14,11 +14,11 @@ func codex() Agent {
 		places: []place{{variable: "CODEX_HOME", usual: ".codex", entries: slices.Concat(
 			[]entry{
 				{name: "config.toml", how: saved, initial: "\n", edit: adaptCodex, answers: [][]string{
-					{"projects", "*", "trust_level"}, {"notice"},
+					{"projects", "*", "trust_level"}, {"hooks", "state", "*"}, {"notice"}, {"tui", "model_availability_nux"},
 				}},
 				{name: "auth.json", how: login, tokens: tokens},
 				{name: ".credentials.json", how: login, tokens: tokens},
-				{name: "skills/[^.]*", how: linked},
+				{name: "skills/*", how: linked, except: ".system"},
 				{name: "plugins/cache/*", how: linked},
 			},
 			fixedEntries("AGENTS.md", "AGENTS.override.md", ".env", "hooks.json", "environments.toml", "*.config.toml",
@@ -39,11 +39,17 @@ func adaptCodex(settings object, s site) {
 	// Codex's sandbox needs a mount namespace, which no confined program can make.
 	settings["sandbox_mode"] = "danger-full-access"
 	settings["check_for_update_on_startup"] = false
+	// A daemon would end with the call that started it, under any other that was using it.
+	put(settings, false, "features", "daemon_auto_start")
 	for _, key := range []string{"default_permissions", "sqlite_home", "log_dir"} {
 		delete(settings, key)
 	}
 	if s.offline {
 		put(settings, false, "analytics", "enabled")
+	}
+	if s.offline && settings["plugins"] == nil {
+		// It would fetch the list of plugins at each start.
+		put(settings, false, "features", "plugins")
 	}
 	// Codex trusts a hook by the path of the file that holds it, and skips any other in silence.
 	trusted, _ := at(settings, "hooks", "state").(object)

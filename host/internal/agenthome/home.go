@@ -22,9 +22,11 @@ import (
 const (
 	// ownPart is what the agent can write to, and sealedPart what it only reads.
 	ownPart, sealedPart = "own", "sealed"
-	// loginsPart holds Cordon's notes of the logins that it has lent.
-	loginsPart = "logins"
+	// notesPart holds the version of this layout, and a note of each login that has been lent.
+	notesPart = "notes"
 )
+
+const versionNote, version = "version", "1\n"
 
 // lockPatience bounds the wait for a Cordon that was stopped while it held a home.
 const lockPatience = 20 * time.Second
@@ -110,14 +112,24 @@ func (h *Home) Close() error {
 }
 
 func (h *Home) fill() (err error) {
-	for name, f := range map[string]*folder{ownPart: &h.own, sealedPart: &h.sealed, loginsPart: &h.notes} {
+	for name, f := range map[string]*folder{ownPart: &h.own, sealedPart: &h.sealed, notesPart: &h.notes} {
 		if *f, err = openFolder(filepath.Join(h.dir, name)); err != nil {
 			return err
 		}
 	}
+	if found := h.notes.read(versionNote); found != nil && string(found) != version {
+		return errors.New("a newer Cordon made it")
+	}
+	if err := h.notes.write(versionNote, []byte(version), 0o600); err != nil {
+		return err
+	}
 	h.undoSetup()
 	agent := h.user.agent
 	h.rules.Home, h.rules.Writable, h.rules.Unset = h.dir, filepath.Join(h.dir, ownPart), agent.unset
+	if socket, _, _ := strings.Cut(h.user.getenv("TMUX"), ","); socket != "" && !policy.Holds(h.plan.Policy, sdk.Grant("connect:"+socket)) {
+		// An agent that knows of tmux asks it about the terminal.
+		h.rules.Unset = slices.Concat(agent.unset, []string{"TMUX", "TMUX_PANE"})
+	}
 	h.Env = slices.Clone(agent.set)
 	if h.plan.Policy.Network.Restricted() {
 		h.Env = append(h.Env, agent.quiet...)
@@ -181,12 +193,15 @@ func (f filling) add(e entry) error {
 	}
 	switch {
 	case e.how == linked:
-		return f.linkAll(theirs, ours, last, "")
+		return f.linkAll(theirs, ours, last, e.except)
 	case isGlob(last):
 		return f.copyAll(theirs, ours, last, true)
 	}
 	theirs, ours = f.user.file(f.place, e), path.Join(ours, last)
 	f.done[ours] = true
+	if _, err := os.Stat(theirs); err == nil && e.foundInPlace && f.mayCopy(theirs) {
+		f.rules.Readable = append(f.rules.Readable, theirs)
+	}
 	switch {
 	case e.how == login:
 		return f.lend(e, theirs, ours)

@@ -22,7 +22,8 @@ type loan struct {
 	home *Home
 	// theirs is the user's file, and ours the copy, relative to the home's own part.
 	theirs, ours string
-	tokens       []string
+	// tokens are the keys that travel back, if any do.
+	tokens []string
 }
 
 const (
@@ -34,13 +35,15 @@ const (
 
 func (f filling) lend(e entry, theirs, ours string) error {
 	// The path is resolved once, so that a link which changes later leads the loan nowhere else.
-	l := &loan{f.Home, canonical(theirs), ours, e.tokens}
+	l := &loan{home: f.Home, theirs: canonical(theirs), ours: ours}
 	content, err := f.readTheirs(theirs)
 	if err != nil || content == nil {
 		return errors.Join(err, l.end())
 	}
+	if holdsAny(decode(ours, content), e.tokens) {
+		l.tokens, f.rules.SharesLogin = e.tokens, true
+	}
 	f.loans = append(f.loans, l)
-	f.rules.SharesLogin = f.rules.SharesLogin || holdsAny(decode(ours, content), e.tokens)
 	if f.own.read(ours) == nil {
 		return l.give(content)
 	}
@@ -76,7 +79,8 @@ func (l *loan) settle() error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return l.end()
-	case err != nil:
+	case err != nil || len(theirs) == 0:
+		// An empty file is one that an agent is about to fill.
 		return err
 	case !bytes.Equal(hash(theirs), l.home.notes.read(l.note())):
 		return l.give(theirs)

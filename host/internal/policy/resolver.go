@@ -67,7 +67,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	case call.Escalated:
 		out.HostEnv = caller.escalatedEnv()
 	}
-	s.passAgentKeys(&out)
+	s.admitAgent(&out)
 	out.Policy.Limits = r.cfg.Limits.Tighten(call.Limits)
 	if call.Mode == sdk.DangerFullAccess {
 		out.Policy.RequireFull = r.cfg.RequireFull && !out.Policy.Limits.IsZero()

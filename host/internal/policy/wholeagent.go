@@ -14,6 +14,8 @@ import (
 type Agent struct {
 	// Keys are the variables that pass although they look like credentials, and Unset those that do not pass.
 	Keys, Unset []string
+	// Readable adds to the deployment's list.
+	Readable []string
 	// Home is the agent's folder in [AgentsDir], or empty. Writable is the part of it that the
 	// agent can write to, under either confined mode, and Fixed is what stays protected in that.
 	Home, Writable string
@@ -34,8 +36,8 @@ func AgentsDir(stateDir string) string { return filepath.Join(stateDir, "agents"
 // ConfigDir returns Cordon's config folder, or "".
 func (r *Resolver) ConfigDir() string { return r.host.ConfigDir }
 
-// passAgentKeys puts the agent's keys back into the host's environment. A credential block takes its own out again later.
-func (s *survey) passAgentKeys(out *Resolved) {
+// admitAgent gives the agent its own secrets. A credential block takes its variable out again later.
+func (s *survey) admitAgent(out *Resolved) {
 	a := s.call.Agent
 	if a == nil {
 		return
@@ -43,6 +45,7 @@ func (s *survey) passAgentKeys(out *Resolved) {
 	keys := without(s.host.Environ, func(name, _ string) bool { return !slices.Contains(a.Keys, name) })
 	rest := without(out.HostEnv, func(name, _ string) bool { return slices.Contains(a.Keys, name) || slices.Contains(a.Unset, name) })
 	out.HostEnv, out.Passed = slices.Concat(rest, keys), a.Keys
+	s.cfg.Readable = slices.Concat(s.cfg.Readable, a.Readable)
 }
 
 // hideAgentHomes hides the homes whenever anything is hidden, since they hold copies of logins and settings.

@@ -108,6 +108,10 @@ func (l *Ledger) inPassing(d sdk.Denial, program func() Program) bool {
 	case strings.HasSuffix(d.Path, ".git/opencode"):
 		// opencode notes the project's id there at each start, and works it out again if it cannot.
 		return strings.Contains(filepath.Base(program().Path), "opencode")
+	case strings.Contains(d.Path+"/", "/dconf/"), d.Op == sdk.OpMkdir && filepath.Base(d.Path) == ".cache":
+		// To read a setting of the desktop's, gsettings asks to be told of changes, and does without.
+		p := program()
+		return p.isOneOf("gsettings") && len(p.Args) > 0 && p.Args[0] == "get"
 	case in("/proc") && filepath.Base(d.Path) == "mem":
 		// gdb writes to a process through ptrace instead.
 		return strings.Contains(filepath.Base(program().Path), "gdb")
