@@ -21,6 +21,7 @@ soak: ## Make many calls while plugins are killed and stopped; SOAKFLAGS=-short 
 
 test-everyday: ## Compare everyday tasks, confined and unconfined, by their effect on disk
 	go test -count=1 -timeout 30m -tags everyday ./itest/everyday $(EVERYDAYFLAGS)
+	go test -count=1 -tags everyday ./itest/proxy -run Slow $(filter -heavy,$(EVERYDAYFLAGS))
 
 test-agents: ## Run real agents against a scripted model; scripts/agent-tools.sh installs them
 	go test -count=1 -timeout 20m -tags agents ./itest/agents $(AGENTSFLAGS)

@@ -32,6 +32,7 @@ node corepack corepack@0.34 corepack
 
 if [[ ${2-} == --heavy ]]; then
   conda jvm gradle maven openjdk=17
+  conda clients httpx nodejs
   conda dotnet dotnet-sdk
   conda extra sccache golangci-lint
   ln -sf "$dir"/jvm/bin/gradle "$dir"/dotnet/lib/dotnet/dotnet "$dir"/extra/bin/{sccache,golangci-lint} "$dir/bin"
