@@ -31,6 +31,8 @@ require github.com/aymanbagabas/go-udiff v0.4.2
 
 require github.com/bmatcuk/doublestar/v4 v4.10.7
 
+require github.com/coder/acp-go-sdk v0.20.0
+
 require (
 	github.com/agext/levenshtein v1.2.1 // indirect
 	github.com/apparentlymart/go-textseg/v15 v15.0.0 // indirect

@@ -33,7 +33,7 @@ type globals struct {
 func newRoot() *cobra.Command {
 	g := &globals{logLevel: levelFlag(hclog.Warn)}
 	root := group("cordon", "Run a coding agent's commands and file edits in a kernel-enforced sandbox",
-		g.runCommand(), g.execCommand(), g.mcpCommand(), g.checkCommand(), g.doctorCommand(), g.explainCommand(),
+		g.runCommand(), g.execCommand(), g.mcpCommand(), g.acpCommand(), g.checkCommand(), g.doctorCommand(), g.explainCommand(),
 		g.sessionCommand(), approvalsCommand(), approveCommand(), rejectCommand(),
 		g.changesCommand(), g.undoCommand(), g.statusCommand(), g.grantsCommand(), g.grantCommand(), g.revokeCommand(),
 		group("plugin", "Work with plugins", g.pluginTestCommand()), gcCommand(), g.initCommand(), g.setupCommand(), versionCommand())

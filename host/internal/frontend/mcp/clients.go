@@ -40,7 +40,7 @@ func traitsOf(client *mcp.Implementation) traits {
 		return traits{result: host.TextLimit{Bytes: 25_000}, formRows: noRows}
 	case "codex-mcp-client":
 		// Its limit counts the result as JSON. Its form ends at the terminal's last row, taken to be the 24th.
-		return traits{result: host.TextLimit{Bytes: 32_000}, formRows: 19, declinesUnseen: true, hidesProgress: true}
+		return traits{result: host.TextLimit{Bytes: 32_000}, formRows: 17, declinesUnseen: true, hidesProgress: true}
 	case "gemini-cli-mcp-client":
 		return traits{result: host.TextLimit{Bytes: 39_000}}
 	case "opencode":

@@ -1,0 +1,156 @@
+package acp
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// What the agents whose own tools can be turned off call themselves.
+const (
+	claudeAgent   = "@agentclientprotocol/claude-agent-acp"
+	geminiAgent   = "gemini-cli"
+	opencodeAgent = "OpenCode"
+)
+
+// withoutClaudeTools leaves Claude's adapter the tools that touch neither files nor the network. A list of
+// those to keep also turns off any that a later release adds. Other agents ignore the member.
+func withoutClaudeTools(line []byte) ([]byte, error) {
+	option := func(name string) []string { return []string{"params", "_meta", "claudeCode", "options", name} }
+	line, err := edit(line, option("tools"), func(chosen json.RawMessage) []string {
+		harmless := []string{
+			"Agent", "Task", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskStop", "TodoWrite",
+			"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ToolSearch",
+		}
+		var names []string
+		if json.Unmarshal(chosen, &names) != nil || names == nil {
+			return harmless
+		}
+		return slices.DeleteFunc(harmless, func(name string) bool { return !slices.Contains(names, name) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return edit(line, option("allowedTools"), func(allowed []string) []string { return append(allowed, "mcp__"+serverName) })
+}
+
+const geminiPolicy = `[[rule]]
+toolName = ["run_shell_command", "write_file", "replace", "read_file", "read_many_files", "list_directory", "glob", "grep_search", "web_fetch"]
+decision = "deny"
+priority = 999
+
+[[rule]]
+mcpName = "` + serverName + `"
+toolName = "*"
+decision = "allow"
+priority = 998
+`
+
+// restrict turns off the tools of the agents that take that setting only as they start.
+func (p *proxy) restrict(cmd *exec.Cmd) error {
+	const variable = "OPENCODE_PERMISSION"
+	permissions := json.RawMessage(os.Getenv(variable))
+	if !json.Valid(permissions) {
+		permissions = nil
+	}
+	for _, tool := range []string{"bash", "edit", "read", "list", "glob", "grep", "lsp", "webfetch"} {
+		var err error
+		if permissions, err = edit(permissions, []string{tool}, func(json.RawMessage) string { return "deny" }); err != nil {
+			return sdk.NewError(sdk.ErrInvalidArgs, "$%s is not a JSON object", variable).WithFix("correct it, or unset it")
+		}
+	}
+	cmd.Env, p.restricted = append(os.Environ(), variable+"="+string(permissions)), []string{claudeAgent, opencodeAgent}
+
+	isGemini := func(word string) bool {
+		return filepath.Base(word) == "gemini" || strings.Contains(word, "@google/gemini-cli")
+	}
+	// Gemini CLI splits the flag's value at commas.
+	if slices.ContainsFunc(cmd.Args, isGemini) && !strings.Contains(p.Desk.Dir(), ",") {
+		file := filepath.Join(p.Desk.Dir(), "gemini.toml")
+		if err := os.MkdirAll(p.Desk.Dir(), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(file, []byte(geminiPolicy), 0o600); err != nil {
+			return err
+		}
+		cmd.Args, p.restricted = append(cmd.Args, "--admin-policy", file), append(p.restricted, geminiAgent)
+	}
+	return nil
+}
+
+// coverage tells the person what Cordon confines in a session, and what it does not.
+func (p *proxy) coverage(s *session) string {
+	text := fmt.Sprintf("Cordon session `%s`: the tools named `%s` follow Cordon's policy. ", s.cordon, serverName)
+	if slices.Contains(p.restricted, p.agentName) {
+		text += "The agent was told to turn off its own shell and file tools. The agent itself, its hooks and other MCP servers are not confined."
+	} else {
+		text += "**This agent's own shell and file tools are still on, and Cordon does not confine them.** Turn them off in the agent's settings."
+	}
+	if slices.ContainsFunc(append([]string{p.program}, p.Agent[1:]...), func(word string) bool { return isFileIn(word, s.root) }) {
+		text += " **The agent's command line names a file in the workspace, which a confined command could change before the agent next starts.**"
+	}
+	return text + "\n\n"
+}
+
+func isFileIn(path, root string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	path, _ = filepath.Abs(path)
+	folder, _ := filepath.EvalSymlinks(filepath.Dir(path))
+	target, _ := filepath.EvalSymlinks(path)
+	return sdk.Within(folder, root) || sdk.Within(target, root)
+}
+
+const unconfinedLabel = "[not confined by Cordon] "
+
+// labelled marks the title of each call in which the agent itself runs a command or changes a file. Agents give MCP tools other kinds.
+func (p *proxy) labelled(m message, line []byte) []byte {
+	if !bytes.Contains(m.Params, []byte(`"toolCallId"`)) {
+		return line
+	}
+	type toolCall struct {
+		ToolCallID, Title string
+		Kind              acp.ToolKind
+		Status            acp.ToolCallStatus
+	}
+	var params struct {
+		SessionID        acp.SessionId
+		Update, ToolCall toolCall
+	}
+	_ = json.Unmarshal(m.Params, &params)
+	call, member := params.Update, "update"
+	if m.Method == acp.ClientMethodSessionRequestPermission {
+		call, member = params.ToolCall, "toolCall"
+	}
+	s := p.sessions[params.SessionID]
+	if s == nil {
+		return line
+	}
+	changes := slices.Contains([]acp.ToolKind{acp.ToolKindExecute, acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove}, call.Kind)
+	if !changes && !s.unconfined[call.ToolCallID] {
+		return line
+	}
+	s.unconfined[call.ToolCallID] = true
+	if call.Status == acp.ToolCallStatusCompleted || call.Status == acp.ToolCallStatusFailed {
+		delete(s.unconfined, call.ToolCallID)
+	}
+	if call.Title == "" {
+		return line
+	}
+	marked, err := edit(line, []string{"params", member, "title"}, func(title string) string { return unconfinedLabel + title })
+	if err != nil {
+		return line
+	}
+	return marked
+}
