@@ -12,8 +12,9 @@ import (
 
 // mergeEnv keeps the last value of each name.
 func mergeEnv(lists ...[]string) []string {
-	merged, place := []string{}, map[string]int{}
-	for _, entry := range slices.Concat(lists...) {
+	all := slices.Concat(lists...)
+	merged, place := make([]string, 0, len(all)), make(map[string]int, len(all))
+	for _, entry := range all {
 		name, _, _ := strings.Cut(entry, "=")
 		if i, seen := place[name]; seen {
 			merged[i] = entry

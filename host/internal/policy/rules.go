@@ -53,17 +53,18 @@ func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule)
 			t.uncovered = append(t.uncovered, c.Path)
 		}
 	}
-	var sealed []claim
+	var sealed []*claim
+	rules = make([]sdk.Rule, 0, len(claims))
 	for i, c := range claims {
 		if c.Kind == sdk.KindPattern {
 			t.patterns = append(t.patterns, c.Rule)
 			continue
 		}
 		if c.rank == rankAlways {
-			sealed = append(sealed, c)
+			sealed = append(sealed, &claims[i])
 		}
 		lent := c.Source == sdk.SourceCache || c.Source == sdk.SourceAgentHome
-		if c.Access.Writable() && !lent && slices.ContainsFunc(sealed, func(s claim) bool { return s.Covers(c.Path) }) {
+		if c.Access.Writable() && !lent && slices.ContainsFunc(sealed, func(s *claim) bool { return s.Covers(c.Path) }) {
 			refused = append(refused, c.Rule)
 			c.Access = sdk.AccessRead
 		}
@@ -86,7 +87,7 @@ func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule)
 		}
 	}
 	slices.SortFunc(rules, func(a, b sdk.Rule) int { return cmp.Compare(a.Path, b.Path) })
-	return rules, refused
+	return slices.Clip(rules), refused
 }
 
 func compareBool(a, b bool) int {

@@ -44,7 +44,8 @@ func (s *server) startStandby(program string) {
 	}
 	defer closeAll(pair[1])
 	waiting := &standby{program: program, stamp: stampOf(program), socket: pair[0]}
-	attr := &syscall.ProcAttr{Dir: "/", Files: []uintptr{0, 1, 2, launch.OrderFD: uintptr(pair[1])}}
+	// Each thread that the launcher's runtime starts must be ended before the command can begin. The order brings its own variables.
+	attr := &syscall.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=1"}, Files: []uintptr{0, 1, 2, launch.OrderFD: uintptr(pair[1])}}
 	if waiting.pid, err = s.fork(program, []string{program, launch.StandbyFlag}, attr, 0); err != nil {
 		closeAll(pair[0])
 		return
