@@ -28,6 +28,24 @@ func TestSettingsInADotfilesWorkspaceAreProtected(t *testing.T) {
 	})
 }
 
+func TestWhatElseTheAgentLoadsIsProtectedByDefault(t *testing.T) {
+	u := newUser(t)
+	u.Write("opencode/opencode.json", "{}")
+	u.Sh(`ln -s "$W/opencode" ~/.config/opencode`)
+	u.setup("opencode", "--mcp")
+	const plant = `echo x > opencode/plugins/mine.js; echo x > opencode/opencode.jsonc; echo ran > beside`
+	u.Run(plant)
+	u.WantFile("beside", "ran\n")
+	u.WantMissing("opencode/plugins/mine.js")
+	u.WantMissing("opencode/opencode.jsonc")
+
+	// A person can open those, but not the set-up itself.
+	confining := u.Read("opencode/opencode.json")
+	u.Run(plant+"; echo x > opencode/opencode.json", "--grant", "write:"+u.W+"/opencode")
+	u.WantFile("opencode/plugins/mine.js", "x\n")
+	u.WantFile("opencode/opencode.json", confining)
+}
+
 func TestNoGrantOpensTheSettings(t *testing.T) {
 	harness.EachWithMounts(t, func(t *testing.T, e *harness.Env) {
 		u := of(t, e)

@@ -5,6 +5,8 @@ import "github.com/cordon/cordon/sdk"
 // AgentSettings is a file through which `cordon setup` keeps an agent confined.
 type AgentSettings struct {
 	Path string
+	// Edited is true if the file holds the set-up. Otherwise it is protected only by default, like a project's own.
+	Edited bool
 	// Copies are Cordon's files that hold its content.
 	Copies []string
 }
@@ -12,7 +14,11 @@ type AgentSettings struct {
 // protectSetUps keeps a command from freeing the agent that runs it.
 func (s *survey) protectSetUps() {
 	for _, file := range s.host.AgentSettings {
-		s.restrict(file.Path, sdk.AccessRead, sdk.SourceConfig, rankAlways)
+		if file.Edited {
+			s.restrict(file.Path, sdk.AccessRead, sdk.SourceConfig, rankAlways)
+		} else if s.writes() {
+			s.byDefault(file.Path, sdk.SourceAgent)
+		}
 	}
 }
 

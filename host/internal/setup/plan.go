@@ -80,6 +80,7 @@ func Install(a Agent, way Way, pins Pins) (*Plan, error) {
 		return nil, err
 	}
 	next := receipt{Version: receiptVersion, Way: way.Name, Pins: pins, Files: byFile(changes), Folders: old.Folders}
+	next.Loaded = a.loaded(pins.Machine)
 	for _, e := range old.Files {
 		if i := slices.IndexFunc(next.Files, e.sameChanges); i >= 0 && !p.Guessed && len(e.faults()) == 0 {
 			next.Files[i] = e

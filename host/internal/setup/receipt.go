@@ -26,6 +26,8 @@ type receipt struct {
 	Way     string  `json:"way"`
 	Pins    Pins    `json:"pins"`
 	Files   []entry `json:"files"`
+	// Loaded are the agent's other paths that commands should not write.
+	Loaded []string `json:"loaded,omitempty"`
 	// Folders were made for the files.
 	Folders []string `json:"folders,omitempty"`
 }
@@ -74,6 +76,8 @@ func readReceipt(dir string) (*receipt, error) {
 // Guarded is a file that keeps an agent confined.
 type Guarded struct {
 	Path string
+	// Edited is false for a path that the set-up left alone, and that the agent loads too.
+	Edited bool
 	// Copies hold some or all of its content, and must be no more readable than it is.
 	Copies []string
 }
@@ -93,8 +97,13 @@ func GuardedFiles(configDir string) (files []Guarded, unread []error) {
 		if r == nil {
 			continue
 		}
+		for _, path := range r.Loaded {
+			if filepath.IsAbs(path) {
+				files = append(files, Guarded{Path: path})
+			}
+		}
 		for _, e := range r.Files {
-			file := Guarded{Path: e.Path}
+			file := Guarded{Path: e.Path, Edited: true}
 			if e.Backup != "" {
 				file.Copies = []string{filepath.Join(dir, e.Backup), filepath.Join(dir, receiptName)}
 			}
