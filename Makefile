@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test unit soak test-long test-everyday test-agents test-kernels test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
+.PHONY: build demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
 
 build: ## Build every binary into bin/
 	bash scripts/build.sh bin
@@ -31,6 +31,9 @@ test-long: ## Run the black-box tests that have a longer form, with every round 
 
 test-kernels: build ## Boot older kernels under QEMU, and run Cordon on them
 	bash scripts/test-kernels.sh
+
+test-limits: build ## Boot systemd under QEMU, and try the limits on memory, processes and CPUs there
+	bash scripts/test-limits.sh
 
 test-arm64: ## Boot arm64 under QEMU, and run the black-box tests that depend on the architecture
 	bash scripts/test-arm64.sh

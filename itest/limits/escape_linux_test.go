@@ -4,6 +4,8 @@ package limits
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,20 +15,22 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Each way out goes on to run the hog, which survives only if the way was open.
 var waysOut = map[string]string{
-	"raise":   `cgroup=$(</proc/self/cgroup); cd /sys/fs/cgroup${cgroup#0::}; echo max >memory.max; echo max >../memory.max; ` + hog,
-	"move":    `echo 0 >` + usersCgroup + `/cgroup.procs; ` + hog,
-	"clone3":  `/fixtures/spawn-in ` + usersCgroup + ` bash -c '` + hog + `' || { ` + hog + `; }`,
-	"32-bit":  `/fixtures/spawn-in-32 ` + usersCgroup + ` bash -c '` + hog + `' || { ` + hog + `; }`,
-	"systemd": `XDG_RUNTIME_DIR=/run/user/1000 systemd-run --user --scope -q bash -c '` + hog + `' || { ` + hog + `; }`,
+	"raise":   `cgroup=$(</proc/self/cgroup); cd /sys/fs/cgroup${cgroup#0::}; echo max >memory.max; echo max >../memory.max`,
+	"move":    `echo 0 >` + usersCgroup + `/cgroup.procs`,
+	"clone3":  `/fixtures/spawn-in ` + usersCgroup + ` bash -c '` + hog + `' && exit`,
+	"32-bit":  `/fixtures/spawn-in-32 ` + usersCgroup + ` bash -c '` + hog + `' && exit`,
+	"systemd": `XDG_RUNTIME_DIR=/run/user/1000 systemd-run --user --scope -q bash -c '` + hog + `' && exit`,
 }
+
+// hogAfter tries some ways out, and then runs the hog, which survives only if one of them was open.
+func hogAfter(ways ...string) string { return strings.Join(ways, "\n") + "\necho tried; " + hog }
 
 func TestAConfinedCommandCannotRaiseOrLeaveItsLimits(t *testing.T) {
 	t.Run("control", func(t *testing.T) {
 		c := approving(limited(t, "", user))
 		for name, script := range waysOut {
-			t.Run(name, func(t *testing.T) { wantSurvived(t, c.Call("bash", withFullAccess(script)).Facts) })
+			t.Run(name, func(t *testing.T) { wantSurvived(t, c.Call("bash", withFullAccess(hogAfter(script))).Facts) })
 		}
 	})
 	eachRunner(t, func(t *testing.T, e *harness.Env) {
@@ -34,14 +38,16 @@ func TestAConfinedCommandCannotRaiseOrLeaveItsLimits(t *testing.T) {
 		for _, witness := range []bool{true, false} {
 			e.Configure(sdk.SeamShell, fmt.Sprint("witness = ", witness))
 			c := e.MCP()
-			for name, script := range waysOut {
-				f := c.Bash(script).Facts
-				// Without the witness, Landlock cannot close a socket.
-				if name == "systemd" && !witness && !e.HasMounts() {
-					wantText(t, strings.Join(f.Sandbox.Gaps, " "), "limits", "unix-sockets")
-					continue
-				}
-				t.Run(fmt.Sprintf("%s/witness=%t", name, witness), func(t *testing.T) { wantKilled(t, f) })
+			// Without the witness, Landlock cannot close a socket.
+			leaks := !witness && !e.HasMounts()
+			tries := maps.Clone(waysOut)
+			if leaks {
+				delete(tries, "systemd")
+			}
+			f := c.Bash(hogAfter(slices.Collect(maps.Values(tries))...)).Facts
+			wantText(t, f.Stdout.Text, "tried")
+			if wantKilled(t, f); hasGap(f) != leaks {
+				t.Errorf("witness = %t: the gaps are %q", witness, f.Sandbox.Gaps)
 			}
 		}
 	})
@@ -76,7 +82,7 @@ func TestAWayOutThatThePolicyOpensIsAGap(t *testing.T) {
 	}
 
 	e.Policy(`writable = ["/sys/fs"]`)
-	if f = e.JSON(waysOut["raise"]); hasGap(f) {
+	if f = e.JSON(hogAfter(waysOut["raise"])); hasGap(f) {
 		t.Errorf("a mount protects the limits, and yet: %+v", f)
 	}
 	wantKilled(t, f)

@@ -17,6 +17,7 @@ import (
 )
 
 func approving(e *harness.Env) *harness.Client {
+	e.Configure(sdk.SeamApproval)
 	return e.MCPWith(harness.MCPOptions{Client: mcp.ClientOptions{
 		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"decision": "allow-once"}}, nil
@@ -78,9 +79,10 @@ func TestRunawaysAreStoppedAndTheSessionGoesOn(t *testing.T) {
 }
 
 func TestWithoutLimitsNothingIsStoppedAndNoCgroupIsMade(t *testing.T) {
-	e := harness.NewOn(t, "", user)
+	e := limited(t, "", user)
+	relimit(e, "")
 	c := e.MCP()
-	r := c.Bash(`head -c 48M /dev/zero >/dev/shm/hog && ` + hog)
+	r := c.Bash(`head -c 48M /dev/zero >/dev/shm/hog && rm /dev/shm/hog && ` + hog)
 	wantSurvived(t, r.Facts)
 	if got := c.Bash(storm).Facts; got.Stdout.Text != "60\n" || got.ExitCode != 0 {
 		t.Errorf("the storm gave %+v", got)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/itest/harness"
+	"github.com/cordon/cordon/sdk"
 )
 
 const (
@@ -51,6 +52,10 @@ func limited(t *testing.T, backend string, uid int) *harness.Env {
 	t.Helper()
 	e := harness.NewOn(t, backend, uid)
 	e.Policy(limits, "caches = false")
+	// Under emulation, starting plugins takes most of the time.
+	for _, seam := range []sdk.Seam{sdk.SeamFS, sdk.SeamPresets, sdk.SeamApproval} {
+		e.Plugin(seam, "")
+	}
 	t.Cleanup(func() { wantNoCgroups(t) })
 	return e
 }
