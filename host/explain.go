@@ -141,7 +141,9 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 	case sdk.SourceAgent:
 		what = "is where agents find servers and hooks to start, and is protected by default"
 	case sdk.SourceAgentHome:
-		what = "is the home of the agent that is being confined"
+		what = "is in the confined agent's home, which starts from your own settings; change those, outside the sandbox"
+	case sdk.SourceAgentState:
+		what = "is used by agents that run unconfined, and is protected from a confined one"
 	case sdk.SourceSocket:
 		what = "is the socket of a service that runs commands, and is closed; policy.allow_sockets opens it"
 	case sdk.SourceGit:

@@ -1,7 +1,12 @@
 package sdk
 
-// SourceAgentHome is the source of the rules for the folder that an agent has while it is confined as a whole.
-const SourceAgentHome Source = "agent-home"
+// The sources of the rules for an agent that is confined as a whole.
+const (
+	// SourceAgentHome is the agent's own folder, and the copies of the user's settings in it.
+	SourceAgentHome Source = "agent-home"
+	// SourceAgentState is what agents use when they run unconfined.
+	SourceAgentState Source = "agent-state"
+)
 
 // The gaps of an agent that is confined as a whole.
 const (

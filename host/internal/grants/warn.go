@@ -38,7 +38,7 @@ func Warning(g sdk.Grant, standing policy.Standing, in Surroundings) string {
 		return ""
 	case source == sdk.SourceGit:
 		return "git takes programs from here" + later
-	case source == sdk.SourceAgent:
+	case source == sdk.SourceAgent, source == sdk.SourceAgentState:
 		return "agents start programs from here" + later
 	}
 	// A link counts by where it lies and by where it leads, as when a start-up file is kept in a repository.

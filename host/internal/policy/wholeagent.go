@@ -66,7 +66,7 @@ func (s *survey) confineAgent(out *Resolved) {
 		return
 	}
 	for _, path := range a.Fixed {
-		s.restrict(path, sdk.AccessRead, sdk.SourceAgent, rankProtect)
+		s.restrict(path, sdk.AccessRead, sdk.SourceAgentHome, rankProtect)
 	}
 	if s.writes() {
 		s.protectUnconfinedAgents(a, out)
@@ -84,22 +84,22 @@ func (s *survey) protectUnconfinedAgents(a *Agent, out *Resolved) {
 	protect := func(path string) route {
 		r := s.trace(path)
 		if s.places.cover(r.path) || slices.ContainsFunc(r.links, s.places.cover) {
-			s.restrict(path, sdk.AccessRead, sdk.SourceAgent, rankProtect)
+			s.restrict(path, sdk.AccessRead, sdk.SourceAgentState, rankProtect)
+		}
+		// Agents keep checkouts among their files, and those are for working in.
+		opens := func(c claim) bool {
+			wins := c.Path != r.path || c.rank > rankProtect
+			return c.Access.Writable() && wins && sdk.Within(c.Path, r.path) && !strings.HasPrefix(c.Path, child(r.path, "worktree"))
+		}
+		if i := slices.IndexFunc(s.claims, opens); i >= 0 {
+			s.note("%s is writable, and an agent that you run unconfined may load what is in it", s.claims[i].Path)
+			out.Gaps = append(out.Gaps, sdk.GapAgentState)
 		}
 		return r
 	}
 	for _, path := range a.Theirs {
-		r := protect(path)
-		if r.kind == sdk.KindDir {
+		if r := protect(path); r.kind == sdk.KindDir {
 			s.protectAgentDir(s.call.Root, "user", r.path)
-		}
-		// Agents keep checkouts among their files, and those are for working in.
-		inside := func(c claim) bool {
-			return c.Access.Writable() && c.Path != r.path && sdk.Within(c.Path, r.path) && !strings.HasPrefix(c.Path, child(r.path, "worktree"))
-		}
-		if i := slices.IndexFunc(s.claims, inside); i >= 0 {
-			s.note("%s is writable, and an agent that you run unconfined may load what is in it", s.claims[i].Path)
-			out.Gaps = append(out.Gaps, sdk.GapAgentState)
 		}
 	}
 	for _, path := range a.Settings {
@@ -115,7 +115,7 @@ func (s *survey) protectUnconfinedAgents(a *Agent, out *Resolved) {
 			protect(path)
 			continue
 		}
-		s.claim(child(dir.path, name), sdk.KindPattern, sdk.AccessRead, sdk.SourceAgent, rankProtect)
+		s.claim(child(dir.path, name), sdk.KindPattern, sdk.AccessRead, sdk.SourceAgentState, rankProtect)
 		matches, _ := fs.Glob(os.DirFS(dir.path), name)
 		for _, match := range matches {
 			protect(child(dir.path, match))

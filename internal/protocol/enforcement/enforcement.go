@@ -115,7 +115,7 @@ func ruleGap(decide func(path string) sdk.Rule, r sdk.Rule, c sdk.Confinement) (
 			WithFix("pick another folder with --workspace, or move the state with CORDON_STATE_DIR")
 	case r.Exists() || r.Kind == sdk.KindSymlink:
 		return sdk.GapProtectedPaths, nil
-	case r.Source == sdk.SourceAgent || r.Source == sdk.SourceGit || r.Source == sdk.SourceSecret:
+	case slices.Contains([]sdk.Source{sdk.SourceAgent, sdk.SourceAgentHome, sdk.SourceAgentState, sdk.SourceGit, sdk.SourceSecret}, r.Source):
 		// Nearly every workspace lacks some default name, and a gap that is always there says nothing.
 		return "", nil
 	}
