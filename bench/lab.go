@@ -48,6 +48,9 @@ profile "landlock-no-witness" {
 profile "no-snapshot" {
   without = ["snapshot"]
 }
+profile "secrets" {
+  policy { hide_secrets = true }
+}
 profile "none" {
   policy { network = "none" }
 }

@@ -39,13 +39,18 @@ func (l *lab) witnessBuild() error {
 	return l.against("The witness: a cold `go build`", max(l.rounds/12, 1), script, 1.05, 0)
 }
 
+func goRoot() (string, error) {
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	return strings.TrimSpace(string(root)), err
+}
+
 func (l *lab) witnessUntar() error {
-	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	root, err := goRoot()
 	if err != nil {
 		return err
 	}
 	archive := filepath.Join(l.dir, "src.tar")
-	if err := l.run(nil, "tar", "-C", strings.TrimSpace(string(goroot)), "--mode=u+w", "-cf", archive, "src"); err != nil {
+	if err := l.run(nil, "tar", "-C", root, "--mode=u+w", "-cf", archive, "src"); err != nil {
 		return err
 	}
 	return l.against("The witness: untar and delete Go's source tree", max(l.rounds/6, 1), "tar -xf "+archive+" && rm -rf src", 1.7, 0)

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -117,6 +118,9 @@ func (r *Rules) withMoved(policy sdk.Policy, from, to string) sdk.Policy {
 	}
 	known := len(policy.Rules)
 	_ = filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
 		if err != nil {
 			// What cannot be listed could hold anything.
 			policy = merge(policy, []sdk.Rule{{Path: filepath.Join(path, "*"), Access: sdk.AccessRead, Kind: sdk.KindFile, Source: sdk.SourceProtect}})

@@ -58,6 +58,14 @@ var secretTasks = table([]task{
 		grant:  "read:$HOME/.npmrc",
 	},
 	{
+		name:    "bun: install from a public registry",
+		tools:   []string{"bun"},
+		env:     []string{"DO_NOT_TRACK=1"},
+		setUp:   public + npmrc,
+		script:  `bun add alpha >&2`,
+		ignored: []string{"$HOME/.bun"},
+	},
+	{
 		name:   "pip: install from a public registry",
 		tools:  []string{"python3"},
 		env:    pipEnv,

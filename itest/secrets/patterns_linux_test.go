@@ -131,3 +131,17 @@ func TestTooManyMatchesBecomeAGap(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestNoDiffShowsAMatchThatWasCopiedEarlier(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Configure(sdk.SeamSnapshot)
+	e.Write("a/.env", marker+"\n")
+	e.Run("rm a/.env", "--session", "s")
+	for _, shown := range []bool{true, false} {
+		if r := e.Cordon("changes", "--session", "s", "--diff"); strings.Contains(r.Stdout, marker) != shown || !strings.Contains(r.Stdout, "a/.env") {
+			t.Error(r)
+		}
+		e.Policy("hide_secrets = true")
+	}
+}

@@ -163,6 +163,20 @@ func TestLandlockLeavesADotEnvToTheWitnessAndSaysSo(t *testing.T) {
 	})
 }
 
+func TestLandlockNamesTheGapWhereItCannotListTheHomeFolders(t *testing.T) {
+	t.Parallel()
+	e := harness.NewOn(t, "landlock", slices.Max(harness.Users()))
+	furnish(e)
+	e.Policy("hide_secrets = true")
+	e.Sh(`chmod 311 ~/..`)
+	if got := e.JSON("cat ~/notes ~/.netrc"); got.Stdout.Text != "# open\n" || !slices.Contains(got.Sandbox.Gaps, "hidden-paths") {
+		t.Errorf("%+v", got)
+	}
+	if found := doctor(t, e); found.Hidden > 0 || len(found.WitnessOnly) == 0 {
+		t.Errorf("doctor: %+v", found)
+	}
+}
+
 func TestTheKernelHidesSecretsWithoutTheWitness(t *testing.T) {
 	t.Parallel()
 	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
@@ -247,6 +261,17 @@ func TestAHiddenHomeWithReadableParts(t *testing.T) {
 		c := e.MCP()
 		wantReadable(t, e, c, e.Home+"/.gitconfig", true)
 		wantReadable(t, e, c, e.Home+"/notes", false)
+	})
+}
+
+func TestCordonRunsFromAHiddenHomeIfItIsReadable(t *testing.T) {
+	t.Parallel()
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		e.CopyBin(e.Home + "/.local/bin")
+		e.Policy(`hide = ["~"]`, `readable = ["~/.local/bin"]`, `network = "none"`)
+		if r := e.Cordon("exec", "--", "echo", "ran"); r.Stdout != "ran\n" {
+			t.Error(r)
+		}
 	})
 }
 

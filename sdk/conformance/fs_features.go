@@ -16,12 +16,28 @@ func featureChecks(f fileSystem, traits sdk.Traits) []check {
 		{string(sdk.FeatureImages), func(ctx context.Context, l lab) error { return f.images(ctx, l, traits.Confines) }},
 		{string(sdk.FeatureRehearse), func(ctx context.Context, l lab) error { return f.rehearse(ctx, l, traits.Confines) }},
 	}
+	if traits.Confines {
+		checks = append(checks, check{string(sdk.FeaturePatterns), f.patterns})
+	}
 	for i, c := range checks {
 		if !traits.Features.Has(sdk.Feature(c.name)) {
 			checks[i] = check{c.name, func(context.Context, lab) error { return skipped("the plugin does not declare this feature") }}
 		}
 	}
 	return checks
+}
+
+// patterns gives no match a rule, as if each had appeared during the call.
+func (f fileSystem) patterns(ctx context.Context, l lab) error {
+	policy := l.writable()
+	policy.Patterns = []sdk.Pattern{
+		{Dir: l.w, Glob: "**/{f,*.pem}", Except: []string{"open"}, Access: sdk.AccessHidden, Source: sdk.SourceHide},
+		{Dir: l.w, Glob: "*.lock", Access: sdk.AccessRead, Source: sdk.SourceProtect},
+	}
+	_, err := f.read(ctx, l.in("f"), policy)
+	err = first(wantCode("reading a match", err, sdk.ErrFSSandboxDenied), f.denied(ctx, policy, l.in("a/b.pem"), l.in("a.lock/b")), untouched(l.w))
+	_, excepted := f.Write(ctx, sdk.WriteRequest{Path: l.in("open/a.pem"), Policy: policy})
+	return first(err, excepted)
 }
 
 func (f fileSystem) keepFormat(ctx context.Context, l lab) error {

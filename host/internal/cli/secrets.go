@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/sdk"
@@ -39,7 +40,8 @@ func findExposure(ctx context.Context, rt *host.Runtime, p proof) exposure {
 		e.Unchecked = err.Error()
 	}
 	for _, secret := range found {
-		unmounted := secret.InWritable && p.Backend == "landlock"
+		// The proof's own workspace is empty, so its gap is about the home folder.
+		unmounted := secret.InWritable && p.Backend == "landlock" || slices.Contains(p.Gaps, sdk.GapHiddenPaths)
 		switch exposed := (exposedSecret{secret.Path, secret.Kind}); {
 		case secret.Readable, unmounted && p.Evidence != sdk.EvidenceWitness:
 			e.Readable = append(e.Readable, exposed)
@@ -68,5 +70,5 @@ func (e exposure) print() {
 	total := e.Hidden + len(e.WitnessOnly) + len(e.Readable)
 	fmt.Printf("\nSecrets: a command could read %d of the %d well-known ones that are here\n", len(e.Readable), total)
 	list("Readable; docs/secrets.md says how policy.hide_secrets hides them:", e.Readable)
-	list("Hidden by the witness alone, which a racing thread could defeat, because Landlock hides nothing in a writable folder:", e.WitnessOnly)
+	list("Hidden by the witness alone, which a racing thread could defeat, because Landlock cannot hide them where they are:", e.WitnessOnly)
 }

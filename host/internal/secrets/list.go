@@ -74,10 +74,11 @@ func groups() []group {
 		{Store{Kind: Credentials, Redact: redactJSON, Readers: []string{"php*"}}, `$CONFIG/composer/auth.json, ~/.composer/auth.json`},
 
 		{Store{Kind: Login}, `
-			~/.claude/.credentials.json, $CLAUDE_CONFIG_DIR/.credentials.json, ~/.codex/auth.json, $CODEX_HOME/auth.json
-			~/.gemini/oauth_creds.json, ~/.gemini/mcp-oauth-tokens.json, ~/.gemini/.env
+			~/.claude/.credentials.json, $CLAUDE_CONFIG_DIR/.credentials.json
+			~/.codex/auth.json, ~/.codex/.credentials.json, $CODEX_HOME/auth.json, $CODEX_HOME/.credentials.json
+			~/.gemini/oauth_creds.json, ~/.gemini/gemini-credentials.json, ~/.gemini/mcp-oauth-tokens.json, ~/.gemini/.env
 			$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json, $CONFIG/cursor/auth.json, $CONFIG/github-copilot`},
-		{Store{Kind: Login, Redact: redactJSON}, `~/.claude.json, $CLAUDE_CONFIG_DIR/.claude.json`},
+		{Store{Kind: Login, Redact: redactJSON}, `~/.claude.json, ~/.claude.json.backup, $CLAUDE_CONFIG_DIR/.claude.json`},
 		{Store{Kind: Browser}, `
 			~/.mozilla, $CONFIG/mozilla, ~/.thunderbird, ~/snap/firefox, ~/snap/chromium, ~/.var/app/org.mozilla.firefox, ~/.var/app/com.google.Chrome
 			$CONFIG/google-chrome, $CONFIG/chromium, $CONFIG/BraveSoftware, $CONFIG/microsoft-edge, $CONFIG/vivaldi, $CONFIG/opera

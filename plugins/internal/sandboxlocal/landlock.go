@@ -153,7 +153,13 @@ func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, un
 	}
 	for _, path := range open {
 		below := slices.DeleteFunc(slices.Clone(hidden), func(h string) bool { return !sdk.Within(h, path) })
-		if readable, err = around(readable, path, below); err != nil {
+		readable, err = around(readable, path, below)
+		if err != nil && !policy.HidesNames() {
+			// On a shared machine, /home often cannot be listed.
+			readable, unhidden = []string{"/"}, true
+			break
+		}
+		if err != nil {
 			return nil, nil, false, sdk.NewError(sdk.ErrSandboxUnavailable, "the landlock backend hides a path by granting its siblings, and cannot list them").
 				WithCause(err).WithFix("%s", useMounts)
 		}

@@ -58,7 +58,8 @@ func (w *workspace) show(ctx context.Context, req sdk.RecordsRequest) (records [
 
 // describe returns a change's diff. What is hidden now may have been copied before it was.
 func (w *workspace) describe(c change) string {
-	if slices.ContainsFunc(w.excluded.hidden, func(path string) bool { return under(c.path, path) }) {
+	if slices.ContainsFunc(w.excluded.hidden, func(path string) bool { return under(c.path, path) }) ||
+		matchesAny(w.excluded.patterns, filepath.Join(w.root, c.path), false) {
 		return "not compared: " + string(sdk.OmittedHidden) + "\n"
 	}
 	var text strings.Builder

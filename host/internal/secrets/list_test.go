@@ -1,0 +1,27 @@
+package secrets
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestTheManualListsEveryStore(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/secrets.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stores := List(Places{Getenv: func(name string) string { return map[string]string{"HOME": "/h"}[name] }})
+	for _, store := range stores {
+		name := strings.TrimPrefix(store.Path, "/h/")
+		for _, shared := range []string{".config/", ".local/share/", ".cache/"} {
+			name = strings.TrimPrefix(name, shared)
+		}
+		if !strings.HasPrefix(name, "Library/") && !strings.Contains(string(page), name+"`") {
+			t.Errorf("docs/secrets.md lacks %s", name)
+		}
+	}
+	if len(stores) == 0 {
+		t.Error("the list is empty")
+	}
+}
