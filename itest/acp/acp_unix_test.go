@@ -32,7 +32,7 @@ type side struct {
 func (s side) send(format string, args ...any) {
 	s.t.Helper()
 	if _, err := fmt.Fprintf(s.in, format+"\n", args...); err != nil {
-		s.t.Fatal(err)
+		s.t.Error(err)
 	}
 }
 

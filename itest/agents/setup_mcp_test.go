@@ -35,7 +35,7 @@ func mcpClients() map[string]mcpClient {
 // fromCodexScript calls a tool as Codex's model does, from JavaScript.
 func fromCodexScript(tool string, args any) step {
 	return func([]string) call {
-		return call{tool: "exec", input: "text(await tools." + tool + "(" + encode(args) + "))"}
+		return call{tool: "exec", input: `// @exec: {"yield_time_ms": 120000}` + "\ntext(await tools." + tool + "(" + encode(args) + "))"}
 	}
 }
 

@@ -206,7 +206,7 @@ func TestAServerStartedAtHomeTakesTheClientsRoot(t *testing.T) {
 			t.Helper()
 			e.W = dir
 			c := e.MCPWith(harness.MCPOptions{Protocol: revision, Roots: []string{"https://example.com/", root}, Flags: flags})
-			defer c.Close()
+			defer func() { _ = c.Close() }()
 			e.Sh(`rm -f "$HOME/made" "$W/made" "` + project + `/made"`)
 			r := c.Bash(`echo -n "$PWD"; touch made`)
 			return r.Facts.Stdout.Text, e.Exists(r.Facts.Stdout.Text + "/made")

@@ -114,7 +114,8 @@ func isFileIn(path, root string) bool {
 
 const unconfinedLabel = "[not confined by Cordon] "
 
-// labelled marks the title of each call in which the agent itself runs a command or changes a file. Agents give MCP tools other kinds.
+// labelled marks the title of each call in which the agent itself runs a command or changes a file.
+// It goes by the kind alone, since the model can put any name in a title.
 func (p *proxy) labelled(m message, line []byte) []byte {
 	if !bytes.Contains(m.Params, []byte(`"toolCallId"`)) {
 		return line

@@ -19,6 +19,8 @@ const (
 
 // settleRoot moves a session that has no project to the client's first root, once and before any call runs.
 // It returns a result if the client must first be asked in that way.
+//
+//nolint:staticcheck // Revision 2026-07-28 deprecates roots, and clients have no other way to name their project.
 func (s *server) settleRoot(ctx context.Context, req *mcp.CallToolRequest) *mcp.CallToolResult {
 	if s.opts.Move == nil {
 		return nil
@@ -70,6 +72,8 @@ func (s *server) move(dir string) {
 }
 
 // firstFolder returns the path of the first root that is on this machine, or "".
+//
+//nolint:staticcheck // As for settleRoot.
 func firstFolder(listed *mcp.ListRootsResult) string {
 	if listed == nil {
 		return ""
