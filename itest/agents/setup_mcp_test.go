@@ -98,9 +98,10 @@ func TestSetupOverMCP(t *testing.T) {
 			a.Setenv("SHY_FILE", a.Write("hidden.txt", "the-hidden-text\n"))
 			a.Setenv("NPM_TOKEN", "the-token")
 			a.Write("none.toml", "")
-			if name == "opencode" {
+			switch name {
+			case "opencode":
 				a.Write("opencode.json", `{"agent": {"bold": {"mode": "primary", "permission": {"*": "allow"}}}}`)
-			} else if name == "claude" {
+			case "claude":
 				a.Write(a.Home+"/"+client.settings, `{"env": {"MINE": "kept"}}`)
 			}
 			settings := a.Home + "/" + client.settings

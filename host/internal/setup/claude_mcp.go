@@ -8,7 +8,9 @@ import (
 )
 
 func claudeMCP() Way {
-	return Way{Name: MCP, Changes: claudeMCPChanges, Check: claudeMCPCheck, Notes: []string{claudeStrictness, ownNetwork}}
+	return Way{Name: MCP, Changes: claudeMCPChanges, Check: claudeMCPCheck, Notes: []string{
+		"Claude Code would cut Cordon's questions short. Answer them with `cordon approvals --watch`.", claudeStrictness, ownNetwork,
+	}}
 }
 
 const claudeStrictness = "Claude Code ignores all of its settings file, this set-up included, while any value in it has the wrong type. " +

@@ -85,7 +85,8 @@ func TestSetUpThenRemoveIsTheIdentity(t *testing.T) {
 		_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		file, text := File{Path: "/settings", Syntax: lenientJSON()}, ""
+		var text string
+		file := File{Path: "/settings", Syntax: lenientJSON()}
 		if file.Syntax.TOML = rapid.Bool().Draw(t, "toml"); file.Syntax.TOML {
 			pairs, sections := tomlTable(t, nil, false)
 			text = tomlLines(t, pairs) + sections

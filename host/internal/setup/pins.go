@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"maps"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/cordon/cordon/host/internal/shellscript"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -61,19 +59,6 @@ func (p Pins) Env() map[string]string {
 		env["XDG_CONFIG_HOME"] = base
 	}
 	return env
-}
-
-// Command returns a line for sh that runs a subcommand under the pins. More arguments can follow it.
-func (p Pins) Command(words ...string) string {
-	env := p.Env()
-	var line []string
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		line = append(line, name+"="+shellscript.Quote(env[name]))
-	}
-	for _, word := range append([]string{p.Cordon}, p.Args(words...)...) {
-		line = append(line, shellscript.Quote(word))
-	}
-	return strings.Join(line, " ")
 }
 
 // vet refuses a pin that an agent would read as something else. They expand variables in their settings, and
