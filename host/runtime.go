@@ -243,6 +243,9 @@ func (r *Runtime) shutDown() error {
 	}
 	wg.Wait()
 	r.plugins.Close()
+	if r.resolver != nil {
+		r.resolver.Close()
+	}
 	return errors.Join(errs...)
 }
 

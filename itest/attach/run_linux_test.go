@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -217,11 +218,17 @@ func TestTheHostKeepsNoDescriptorOfACaller(t *testing.T) {
 	e := harness.New(t)
 	h := start(t, e)
 	h.wantServing()
-	before := len(procs.Descriptors(h.pid))
+	// After some calls a host starts to watch the disk, with a few descriptors that it keeps.
+	count := func() int {
+		return len(slices.DeleteFunc(procs.Descriptors(h.pid), func(name string) bool {
+			return strings.HasSuffix(name, "inotify") || strings.HasSuffix(name, "/mountinfo")
+		}))
+	}
+	before := count()
 	for range 20 {
 		wantOK(t, h.run("true"))
 	}
-	e.Eventually("the host has closed them", func() bool { return len(procs.Descriptors(h.pid)) <= before })
+	e.Eventually("the host has closed them", func() bool { return count() <= before })
 }
 
 // screen is what a program has written to its terminal.

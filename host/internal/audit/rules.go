@@ -25,18 +25,20 @@ type ruleWatch struct {
 	policy   sdk.Policy
 	// lookout, while it is quiet, says that all is as it was. Calls with the same policy share it, and the map.
 	lookout *lookout.Lookout
+	// looks counts the calls of the workspace that no lookout has spared a look at every path.
+	looks int
 }
 
 func (w *Workspace) watchRules(p sdk.Policy) ruleWatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	repeated := len(p.Rules) >= lookout.Worthwhile && sameRules(p, w.rules.policy)
+	repeated := sameRules(p, w.rules.policy)
 	if repeated && w.rules.lookout.Quiet() {
 		return w.rules
 	}
 	w.rules.lookout.Close()
-	w.rules = ruleWatch{was: map[string]filestat.ID{}, policy: p}
-	if repeated {
+	w.rules = ruleWatch{was: map[string]filestat.ID{}, policy: p, looks: w.rules.looks + 1}
+	if repeated && lookout.Pays(len(p.Rules), w.rules.looks) {
 		w.rules.lookout = lookout.New()
 	}
 	w.rules.begin()

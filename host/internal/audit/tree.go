@@ -64,7 +64,7 @@ type scan struct {
 	unchecked        []Finding
 }
 
-// A watcher takes milliseconds to close, so it is not started for one call, nor for a tree that is quicker to look at.
+// A watcher takes milliseconds to close, so it is not started for one call, nor soon for a small tree.
 const (
 	watchAfterScans = 2
 	watchFromSize   = 64
@@ -75,7 +75,7 @@ func (t *tree) scan(r reach) *scan {
 		slices.Equal(exitsAmong(t.last.links, t.root, r), t.last.exits) {
 		return t.last
 	}
-	if t.scans++; t.watcher == nil && t.scans > watchAfterScans && t.last.count.Load() >= watchFromSize {
+	if t.scans++; t.watcher == nil && t.scans > watchAfterScans && (t.last.count.Load() >= watchFromSize || t.scans >= lookout.Habit) {
 		t.watcher = lookout.NewFolders()
 	}
 	t.id = filestat.Identify(t.root)

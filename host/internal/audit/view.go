@@ -137,7 +137,7 @@ func (v *view) holds(r reach) bool {
 	}
 	if !v.lookout.Quiet() {
 		// A view that has lasted for one call is likely to last for more.
-		if v.checks++; v.checks > 2 && len(v.sights) >= lookout.Worthwhile {
+		if v.checks++; v.checks > 2 && lookout.Pays(len(v.sights), v.checks) {
 			v.watch()
 		}
 		if !v.sightsHold(r) {

@@ -6,5 +6,12 @@
 // It is inotify itself, read when asked. A library delivers events some time after they happen, which would be too late.
 package lookout
 
-// Worthwhile is the number of paths from which a lookout saves more than it costs.
+// Worthwhile is the number of paths from which a lookout saves more than it costs, even if it is asked only once.
 const Worthwhile = 200
+
+// Habit is how often the same few paths are looked at before a lookout is tried for them, and then between two tries.
+// A process that runs one command never gets that far, and so is spared the wait for inotify at its end.
+const Habit = 8
+
+// Pays reports whether to start a lookout for that many paths, which are about to be looked at for the nth time, counting from one.
+func Pays(paths, nth int) bool { return paths >= Worthwhile || nth%Habit == 0 }

@@ -13,10 +13,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Inotify is the descriptor of an inotify instance that is never waited on.
-type Inotify int
+// Inotify is a set of watches, with a queue of their events that is never waited on. The lock of [instance] guards it.
+type Inotify struct {
+	// masks has the events that it wants of each watch.
+	masks  map[int]uint32
+	events []Event
+	// lost says that some events are not in the queue.
+	lost bool
+}
 
-// Event is one change. Name is empty for a change to the watched file itself, and if the queue overflowed.
+// instance is the one inotify instance of the process, since a user may have only 128. It is open while it has users.
+var instance struct {
+	sync.Mutex
+	fd    int
+	users []*Inotify
+}
+
+// maxQueued is the kernel's usual limit on a queue.
+const maxQueued = 16 << 10
+
+// Event is one change. Name is empty for a change to the watched file itself.
 type Event struct {
 	Watch int
 	Mask  uint32
@@ -44,35 +60,61 @@ var maxWatches = sync.OnceValue(func() int {
 	return limit / 8
 })
 
-// NewInotify returns an instance with no watches.
-func NewInotify() (Inotify, error) {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	return Inotify(fd), err
+// NewInotify returns a set with no watches.
+func NewInotify() (*Inotify, error) {
+	instance.Lock()
+	defer instance.Unlock()
+	if len(instance.users) == 0 {
+		fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+		if err != nil {
+			return nil, err
+		}
+		instance.fd = fd
+	}
+	// What has happened so far is none of its concern.
+	distribute()
+	in := &Inotify{masks: map[int]uint32{}}
+	instance.users = append(instance.users, in)
+	return in, nil
 }
 
 // Add watches for more events at a path, without following a last link, and returns the watch's number.
-func (in Inotify) Add(path string, events uint32) (int, error) {
-	watch, err := unix.InotifyAddWatch(int(in), path, events|unix.IN_DONT_FOLLOW|unix.IN_MASK_ADD)
-	if err != nil {
-		return 0, err
-	}
-	if watch > maxWatches() || !IsLocal(path) {
+func (in *Inotify) Add(path string, events uint32) (int, error) {
+	watch, count, err := in.add(path, events)
+	if err == nil && (count > maxWatches() || !IsLocal(path)) {
 		return 0, errBlind
 	}
-	return watch, nil
+	return watch, err
 }
 
-// Any takes every event that is waiting, and reports whether any matters, or whether some could not be read.
-func (in Inotify) Any(matters func(Event) bool) (found bool) {
+func (in *Inotify) add(path string, events uint32) (watch, count int, err error) {
+	instance.Lock()
+	defer instance.Unlock()
+	if in.masks == nil {
+		return 0, 0, os.ErrClosed
+	}
+	if watch, err = unix.InotifyAddWatch(instance.fd, path, events|unix.IN_DONT_FOLLOW|unix.IN_MASK_ADD); err != nil {
+		return 0, 0, err
+	}
+	// The last two come unasked.
+	in.masks[watch] |= events&unix.IN_ALL_EVENTS | unix.IN_IGNORED | unix.IN_UNMOUNT
+	return watch, len(in.masks), nil
+}
+
+// distribute moves what the kernel has queued to the queues of those who want it.
+func distribute() {
 	var buf [4 << 10]byte
 	for {
-		n, err := unix.Read(int(in), buf[:])
+		n, err := unix.Read(instance.fd, buf[:])
 		if err != nil {
-			return found || !errors.Is(err, unix.EAGAIN)
+			if !errors.Is(err, unix.EAGAIN) {
+				deliver(Event{Mask: unix.IN_Q_OVERFLOW})
+			}
+			return
 		}
-		for events := buf[:n]; len(events) > 0 && !found; {
+		for events := buf[:n]; len(events) > 0; {
 			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
-			found = matters(Event{
+			deliver(Event{
 				Watch: int(int32(binary.NativeEndian.Uint32(events))), Mask: binary.NativeEndian.Uint32(events[4:]),
 				Name: string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")),
 			})
@@ -81,5 +123,49 @@ func (in Inotify) Any(matters func(Event) bool) (found bool) {
 	}
 }
 
-// Close does not wait, since the kernel takes milliseconds over it.
-func (in Inotify) Close() { go func() { _ = unix.Close(int(in)) }() }
+func deliver(e Event) {
+	for _, in := range instance.users {
+		switch wanted := in.masks[e.Watch]&e.Mask != 0; {
+		case e.Mask&unix.IN_Q_OVERFLOW != 0, wanted && len(in.events) == maxQueued:
+			in.events, in.lost = nil, true
+		case wanted && !in.lost:
+			in.events = append(in.events, e)
+		}
+		if e.Mask&unix.IN_IGNORED != 0 {
+			delete(in.masks, e.Watch)
+		}
+	}
+}
+
+// Any takes every event that is waiting, and reports whether any matters, or whether some were lost.
+func (in *Inotify) Any(matters func(Event) bool) bool {
+	instance.Lock()
+	closed := in.masks == nil
+	if !closed {
+		distribute()
+	}
+	events, lost := in.events, in.lost
+	in.events, in.lost = nil, false
+	instance.Unlock()
+	return closed || lost || slices.ContainsFunc(events, matters)
+}
+
+// Close ends the watches that no other set has. It must be called only once.
+func (in *Inotify) Close() {
+	instance.Lock()
+	defer instance.Unlock()
+	masks := in.masks
+	in.masks, in.events = nil, nil
+	if instance.users = slices.DeleteFunc(instance.users, func(user *Inotify) bool { return user == in }); len(instance.users) == 0 {
+		// The kernel takes milliseconds over this.
+		go func(fd int) { _ = unix.Close(fd) }(instance.fd)
+		return
+	}
+	for watch := range masks {
+		if !slices.ContainsFunc(instance.users, func(user *Inotify) bool { return user.masks[watch] != 0 }) {
+			_, _ = unix.InotifyRmWatch(instance.fd, uint32(watch))
+			// Each removal is an event, and thousands of them would overflow the queue of the others.
+			distribute()
+		}
+	}
+}

@@ -38,7 +38,7 @@ type entry struct {
 }
 
 type descriptors struct {
-	inotify Inotify
+	inotify *Inotify
 	mounts  Mounts
 }
 

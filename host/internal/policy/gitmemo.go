@@ -11,9 +11,9 @@ import (
 )
 
 // maxGitMemos bounds the workspaces whose repositories are remembered.
-const maxGitMemos = 4
+const maxGitMemos = 8
 
-// gitMemos keep what large repositories were found to need, since each submodule takes dozens of looks at the disk.
+// gitMemos keep what repositories were found to need, since each of them and each submodule takes dozens of looks at the disk.
 type gitMemos struct {
 	mu    sync.Mutex
 	byKey map[string]*gitMemo
@@ -28,6 +28,8 @@ type gitMemo struct {
 	looked map[string]bool
 	// lookout, unless it is nil, has watched all of those since before the survey.
 	lookout *lookout.Lookout
+	// earlier counts the surveys before this one.
+	earlier int
 }
 
 // protectRepositories claims what makes git run code, in the repositories that some folders are or lie in.
@@ -51,6 +53,9 @@ func (s *survey) protectRepositories(dirs []string) {
 func (s *survey) surveyRepositories(dirs []string, last *gitMemo) *gitMemo {
 	memo := &gitMemo{}
 	if last != nil {
+		memo.earlier = last.earlier + 1
+	}
+	if last != nil && lookout.Pays(len(last.looked), memo.earlier+1) {
 		memo.lookout = lookout.New()
 		for path, contents := range last.looked {
 			if contents {
@@ -96,13 +101,22 @@ func (m *gitMemos) keep(key string, memo *gitMemo) {
 	if last := m.byKey[key]; last != nil {
 		last.lookout.Close()
 	} else if len(m.byKey) == maxGitMemos || m.byKey == nil {
-		for _, other := range m.byKey {
-			other.lookout.Close()
-		}
-		m.byKey = map[string]*gitMemo{}
+		m.forget()
 	}
-	if m.byKey[key] = memo; len(memo.looked) < lookout.Worthwhile {
+	m.byKey[key] = memo
+}
+
+// forget needs the lock.
+func (m *gitMemos) forget() {
+	for _, memo := range m.byKey {
 		memo.lookout.Close()
-		delete(m.byKey, key)
 	}
+	m.byKey = map[string]*gitMemo{}
+}
+
+// Close stops watching repositories. A later call would start again.
+func (r *Resolver) Close() {
+	r.gitMemos.mu.Lock()
+	defer r.gitMemos.mu.Unlock()
+	r.gitMemos.forget()
 }

@@ -21,7 +21,7 @@ type Resolver struct {
 	// mirrored holds a [mirrored] for each part of a cache that is kept up to date.
 	mirrored sync.Map
 	gitMemos *gitMemos
-	// lastLook is the last call's look at the disk, and lastGitLook its look at repositories too small for a [gitMemo].
+	// lastLook is the last call's look at the disk, and lastGitLook its look at repositories, unless those were large.
 	lastLook, lastGitLook lastLook
 	// fruitless holds each [fruitlessSearch].
 	fruitless sync.Map
