@@ -44,18 +44,41 @@ func (c *call) situation() escalation.Situation {
 	return s
 }
 
+// ownRequest is the call under the session's own policy.
+func (c *call) ownRequest() request {
+	return request{provider: c.provider, state: c.state, mode: c.rt.mode(c.state), environ: c.environ, limits: c.limits}
+}
+
 // authorise returns the plan that the call may run under: the session's, or once a person has approved it, the one that it wishes for.
 func (c *call) authorise(ctx context.Context, w wish, describe describer) (plan, error) {
+	req, err := c.decide(ctx, w, describe)
+	if err != nil {
+		return plan{}, err
+	}
+	return c.admitDecided(req)
+}
+
+// admitDecided resolves the policy after the answer, which may have taken minutes.
+func (c *call) admitDecided(req request) (plan, error) {
+	p, err := c.admit(req)
+	if c.provider.Confines {
+		c.record.Mode, c.record.Grants = req.mode, sessionlog.Grants(p.inForce())
+	}
+	return p, err
+}
+
+// decide returns the request that the call may run as, and asks a person if it has to.
+func (c *call) decide(ctx context.Context, w wish, describe describer) (request, error) {
 	if !c.provider.Confines {
 		if err := c.unenforceable(c.state); err != nil {
-			return plan{}, err
+			return request{}, err
 		}
 	}
 	situation := c.situation()
-	own := request{provider: c.provider, state: c.state, mode: situation.Mode, environ: c.environ, limits: c.limits}
+	own := c.ownRequest()
 	var err error
 	if own.grants, err = c.given(ctx, own, w.given); err != nil {
-		return plan{}, err
+		return request{}, err
 	}
 	wider := own
 	if w.Mode.WiderThan(own.mode) {
@@ -63,7 +86,7 @@ func (c *call) authorise(ctx context.Context, w wish, describe describer) (plan,
 	}
 	lacking, err := c.lacking(wider, w.asked)
 	if err != nil {
-		return plan{}, err
+		return request{}, err
 	}
 	situation.LacksGrants = len(lacking) > 0
 	if len(w.asked) > 0 && w.Mode == own.mode {
@@ -76,18 +99,9 @@ func (c *call) authorise(ctx context.Context, w wish, describe describer) (plan,
 
 	ask, refusal := situation.Check(w.Pair)
 	if ask || errors.Is(refusal, sdk.ErrApprovalDisabled) && (wider.escalated || situation.LacksGrants) {
-		if own, err = c.escalate(ctx, petition{wider, lacking, w.Justification, refusal}, describe); err != nil {
-			return plan{}, err
-		}
-	} else if refusal != nil {
-		return plan{}, refusal
+		return c.escalate(ctx, petition{wider, lacking, w.Justification, refusal}, describe)
 	}
-	// Resolved after the answer, which may have taken minutes.
-	p, err := c.admit(own)
-	if c.provider.Confines {
-		c.record.Mode, c.record.Grants = own.mode, sessionlog.Grants(p.inForce())
-	}
-	return p, err
+	return own, refusal
 }
 
 // given resolves and vets the caller's own grants, less those that the call has anyway.

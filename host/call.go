@@ -28,6 +28,8 @@ type call struct {
 	final bool
 	// approved are the grants that a person allowed for this call alone.
 	approved []sdk.Grant
+	// own is true for a call of an agent's own tool.
+	own bool
 	// streamed is true if output goes to the caller, and so is not in the result.
 	streamed bool
 	// background is true if the call would start a job.

@@ -51,8 +51,9 @@ func (c *call) advise(ctx context.Context, ran *call, p plan, denials []sdk.Deni
 		return a
 	}
 	hint := render.Retry{Subject: subjectCommand, Grants: a.grants, KeepsMode: p.mode != c.rt.mode(c.state), Repairs: repair != ""}
+	hint.Own, hint.Wider = ran.own, a.retry
 	if ran.provider.files {
-		hint.Subject = subjectOperation
+		hint.Subject, hint.Lasts = subjectOperation, ran.own && c.couldLast(p, a.grants)
 	} else if a.retry != sdk.DangerFullAccess {
 		hint.Or = a.retry
 	}
@@ -63,6 +64,14 @@ func (c *call) advise(ctx context.Context, ran *call, p plan, denials []sdk.Deni
 		a.hint = hint.String()
 	}
 	return a
+}
+
+// couldLast reports whether grants could be allowed for the session. One that lifts a protection is for a single call.
+func (c *call) couldLast(p plan, suggested []sdk.Grant) bool {
+	return slices.Contains(c.rt.deployment.Escalation.Scopes, sdk.ScopeSession) && !slices.ContainsFunc(suggested, func(g sdk.Grant) bool {
+		_, rule := policy.Explain(p.Policy, g.Path())
+		return g.Kind() == sdk.GrantWrite && rule.Source != sdk.SourceDefault
+	})
 }
 
 // suggest returns those of the suggestions that could be granted on top of a request.

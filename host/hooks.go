@@ -19,12 +19,9 @@ func (c *call) hooked(ctx context.Context, tc ToolCall, args tools.Args, do func
 	if len(c.rt.deployment.Hooks) == 0 {
 		return do()
 	}
-	in := hooks.Input{
-		SessionID: c.ID(), TranscriptPath: c.log.Path(), Cwd: c.absolute(c.startsIn),
-		PermissionMode: hooks.PermissionMode(c.rt.mode(c.state), c.rt.approvalPolicy(c.state)),
-		ToolName:       tc.Name, ToolInput: args.JSON, ToolUseID: cmp.Or(tc.ID, fmt.Sprintf("call-%d", c.state.Seq)),
-	}
-	if err := c.runHooks(ctx, deploy.PreTool, in, "a pre_tool hook blocked this call, and nothing ran"); err != nil {
+	tc.Arguments = args.JSON
+	in := c.hookInput(tc)
+	if err := c.beforeTool(ctx, in); err != nil {
 		return failure(err)
 	}
 	result := do()
@@ -44,6 +41,18 @@ func (c *call) hooked(ctx context.Context, tc ToolCall, args tools.Args, do func
 		result.Text = render.Lines(result.Text, render.Error(result.Err))
 	}
 	return result
+}
+
+func (c *call) hookInput(tc ToolCall) hooks.Input {
+	return hooks.Input{
+		SessionID: c.ID(), TranscriptPath: c.log.Path(), Cwd: c.absolute(c.startsIn),
+		PermissionMode: hooks.PermissionMode(c.rt.mode(c.state), c.rt.approvalPolicy(c.state)),
+		ToolName:       tc.Name, ToolInput: tc.Arguments, ToolUseID: cmp.Or(tc.ID, fmt.Sprintf("call-%d", c.state.Seq)),
+	}
+}
+
+func (c *call) beforeTool(ctx context.Context, in hooks.Input) error {
+	return c.runHooks(ctx, deploy.PreTool, in, "a pre_tool hook blocked this call, and nothing ran")
 }
 
 // runHooks runs the hooks that match, in order, until one blocks.

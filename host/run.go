@@ -46,6 +46,10 @@ type Command struct {
 	Environ []string
 	// Approve replaces [SessionOptions.Approve] for this command.
 	Approve sdk.Asker
+	// Own is set for a call of an agent's own shell tool.
+	Own *OwnCommand
+	// Permit is the answer that [Session.Ask] got for this command. It takes the place of any request.
+	Permit *Permit
 }
 
 // Run runs a command of the caller's own, as `cordon run` does. It is logged and
@@ -62,13 +66,19 @@ func (s *Session) Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	if err := s.checkLimits(cmd.Limits); err != nil {
 		return nil, err
 	}
-	result := s.logged(ctx, commandEvent("run", cmd), cmd.Approve, func(ctx context.Context, c *call) Result {
+	run := func(ctx context.Context, c *call) Result {
 		shell, command, err := c.prepare(ctx, cmd)
 		if err != nil {
 			return failure(err)
 		}
 		return c.run(ctx, shell, command, sdk.Streams{Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, Started: cmd.Started}, s.runSpills)
-	})
+	}
+	var result Result
+	if cmd.Own != nil {
+		result = s.runOwn(ctx, cmd, run)
+	} else {
+		result = s.logged(ctx, commandEvent("run", cmd), cmd.Approve, run)
+	}
 	return result.Outcome, result.Err
 }
 
@@ -78,6 +88,9 @@ func errNotStarted(seam sdk.Seam) error {
 }
 
 func (cmd Command) text() string {
+	if cmd.Own != nil {
+		return cmd.Own.Text
+	}
 	if len(cmd.Argv) > 0 {
 		return escalation.Argv(cmd.Argv)
 	}
@@ -98,21 +111,39 @@ func commandEvent(tool string, cmd Command) *sessionlog.ToolCall {
 		sessionlog.Text(cmd.text()), sessionlog.Text(cmd.Dir), cmd.Timeout.Milliseconds(), cmd.Escalate, cmd.Justification,
 		sessionlog.Grants(cmd.AskFor), sessionlog.Grants(cmd.Grants),
 	})
-	return &sessionlog.ToolCall{Tool: tool, Arguments: args}
+	event := &sessionlog.ToolCall{Tool: tool, Arguments: args}
+	if cmd.Own != nil {
+		event.ID = cmd.Own.ID
+	}
+	return event
+}
+
+// decideCommand returns the request that a command may run as. shown is its folder as a person saw it, if one was asked.
+func (c *call) decideCommand(ctx context.Context, cmd Command) (_ request, shown string, _ error) {
+	c.provider, c.environ, c.limits = c.rt.commands(), cmd.Environ, cmd.Limits
+	dir := c.absolute(cmd.Dir)
+	c.about(cmd.text(), dir, "")
+	if cmd.Permit != nil {
+		req, err := cmd.Permit.redeem(c)
+		return req, cmd.Permit.workdir, err
+	}
+	w := wish{escalation.Pair{Mode: cmd.Escalate, Justification: cmd.Justification}, cmd.AskFor, cmd.Grants}
+	// The person is shown where the workdir leads, since a link in the workspace may lead anywhere.
+	req, err := c.decide(ctx, w, func(request) (req sdk.ApprovalRequest, err error) {
+		shown, err = c.locateWorkdir(ctx, dir)
+		return sdk.ApprovalRequest{Tool: tools.Bash, Command: cmd.text(), Workdir: shown}, err
+	})
+	return req, shown, err
 }
 
 // prepare decides a command's mode, asking if it has to.
 func (c *call) prepare(ctx context.Context, cmd Command) (*execution, sdk.Command, error) {
-	c.provider, c.environ, c.limits = c.rt.commands(), cmd.Environ, cmd.Limits
+	var p plan
+	req, shown, err := c.decideCommand(ctx, cmd)
+	if err == nil {
+		p, err = c.admitDecided(req)
+	}
 	dir := c.absolute(cmd.Dir)
-	c.about(cmd.text(), dir, "")
-	w := wish{escalation.Pair{Mode: cmd.Escalate, Justification: cmd.Justification}, cmd.AskFor, cmd.Grants}
-	// The person is shown where the workdir leads, since a link in the workspace may lead anywhere.
-	var shown string
-	p, err := c.authorise(ctx, w, func(request) (req sdk.ApprovalRequest, err error) {
-		shown, err = c.locateWorkdir(ctx, dir)
-		return sdk.ApprovalRequest{Tool: tools.Bash, Command: cmd.text(), Workdir: shown}, err
-	})
 	command := p.command(cmd, cmp.Or(shown, dir))
 	// A hook gets no such name: a job could then signal it, and so spoil its verdict.
 	command.Session = c.machine
@@ -155,7 +186,9 @@ func (c *call) run(ctx context.Context, shell *execution, cmd sdk.Command, strea
 		streams.Stderr = stderr
 	}
 	streams.Network = c.logNetwork
+	leave := c.commands.enter()
 	ended, err := shell.Run(ctx, cmd, streams)
+	leave()
 	flush()
 	stdout.Close()
 	stderr.Close()
@@ -184,6 +217,9 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	o.Markers = append(o.Markers, render.LimitHit(ended.LimitHit, e.plan.Policy.Limits)...)
 	o.Withheld = e.call.withheld(o, slices.Concat(e.plan.Guarded, e.plan.Passed))
 	o.Markers = append(o.Markers, render.Withheld(o.Withheld)...)
+	if c.own && a.hint != "" {
+		o.Markers, a.hint = append(o.Markers, a.hint), ""
+	}
 	text := "(output streamed to the caller)"
 	if !c.streamed {
 		text = render.Output(stdout, stderr)

@@ -35,6 +35,8 @@ type Session struct {
 	// spills are those of tool calls, and go when the session closes. Those of Run are the caller's to read afterwards.
 	spills, runSpills *capture.Spills
 	proxyKit          *proxykit.Kit
+	// commands are those that run in the foreground of a call, as all of an agent's own do.
+	commands commandCount
 	// changing is held by one write or edit at a time, until its result is logged, so that the next finds its version.
 	changing chan struct{}
 

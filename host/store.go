@@ -46,6 +46,12 @@ func OpenStore(dir string) (*Store, error) {
 // Dir is the folder's absolute path.
 func (s *Store) Dir() string { return s.dir }
 
+// Root returns a stored session's workspace root.
+func (s *Store) Root(id string) (string, error) {
+	header, err := s.logs().Header(id)
+	return string(header.Root), err
+}
+
 func (s *Store) logs() sessionlog.Dir { return sessionlog.Dir(s.dir) }
 
 func (s *Store) spillDir() string { return filepath.Join(s.dir, "spills") }

@@ -31,7 +31,7 @@ file or programs have changed, is replaced.`,
 			if err != nil {
 				return err
 			}
-			client, err := attach.Start(cmd.Context(), target, time.Duration(idle), "session", "host", "--log-level="+g.logLevel.String())
+			client, err := attach.Start(cmd.Context(), target, time.Duration(idle), g.hostArgs()...)
 			if err != nil {
 				return err
 			}
@@ -49,6 +49,10 @@ file or programs have changed, is replaced.`,
 	workspaceFlag(cmd, &opts.Workspace)
 	cmd.Flags().Var(&idle, "idle", "end the host after this long with no command; 0 means never")
 	return cmd
+}
+
+func (g *globals) hostArgs() []string {
+	return []string{"session", "host", "--log-level=" + g.logLevel.String()}
 }
 
 // sessionHostCommand is the process that `session start` leaves running.

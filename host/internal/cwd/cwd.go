@@ -49,6 +49,12 @@ func Follow(script string) (string, *Trail) {
 	return wrapped, &Trail{mark: []byte("\x00" + mark)}
 }
 
+// After returns a script that runs another, in bash or zsh, and reports its folder if it succeeds.
+func After(script string) (string, *Trail) {
+	mark := rand.Text()
+	return fmt.Sprintf("{ %s\n} 9>&1 >&9 9>&- && "+`\builtin printf '\000%s%%s\0' "$(\builtin pwd -P)"`, script, mark), &Trail{mark: []byte("\x00" + mark)}
+}
+
 // mayMove looks for the builtins that change folder or that run other text. A false alarm costs only the wrapper.
 func mayMove(script string) bool {
 	words := strings.FieldsFunc(script, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|(){}<>"'\=`, r) })

@@ -24,13 +24,20 @@ type Retry struct {
 	KeepsMode bool
 	// Repairs says that what is to run is the repair that [HalfDone] gave, and not the same command.
 	Repairs bool
+	// Own says that the call was of an agent's own tool. Wider is then the mode to ask for if no grant
+	// would do, and Lasts says that the grants could be allowed for the session.
+	Own, Lasts bool
+	Wider      sdk.Mode
 }
 
 func (r Retry) String() string {
+	if r.Own {
+		return r.byDirectives()
+	}
 	with := "sandbox_permissions (the narrowest wider mode that suffices) + justification"
 	switch {
 	case len(r.Grants) > 0:
-		with = "sandbox_grants: " + grantList(r.Grants) + " + justification"
+		with = "sandbox_grants: " + jsonList(r.Grants) + " + justification"
 	case r.UnknownHost:
 		with = `sandbox_grants: ["connect:HOST:PORT"], naming the host that it needs, + justification`
 	}
@@ -47,11 +54,11 @@ func (r Retry) String() string {
 	return "[sandbox: escalation available — " + what + " once with " + with + "; the approval prompt asks the user]"
 }
 
-// grantList is JSON that a model can copy. A character that cannot be shown stays an escape.
-func grantList(grants []sdk.Grant) string {
+// jsonList is JSON that a model can copy. A character that cannot be shown stays an escape.
+func jsonList[T ~string](list []T) string {
 	var b strings.Builder
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(grants) // strings always encode
+	_ = enc.Encode(list) // strings always encode
 	return sdk.Visible(strings.TrimSpace(b.String()))
 }

@@ -127,6 +127,8 @@ type ToolResult struct {
 	Subject string `json:"subject,omitempty"`
 	// Grants are those that the call ran with.
 	Grants []Text `json:"grants,omitempty"`
+	// Gaps are set for a call of an agent's own file tool that had some.
+	Gaps []sdk.Gap `json:"gaps,omitempty"`
 	// Observed is the file that the call read or wrote.
 	Observed *Observation `json:"observed,omitempty"`
 	// Changes is set if the call is recorded as having changed the workspace.

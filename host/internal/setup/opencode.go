@@ -7,7 +7,7 @@ import (
 )
 
 func opencode() Agent {
-	return Agent{Name: "opencode", Title: "opencode", Programs: []string{"opencode"}, Folder: opencodeFolder, Ways: []Way{opencodeMCP()}}
+	return Agent{Name: "opencode", Title: "opencode", Programs: []string{"opencode"}, Folder: opencodeFolder, Ways: []Way{opencodeOwn(), opencodeMCP()}}
 }
 
 func opencodeFolder(m Machine) string {

@@ -8,10 +8,10 @@ import (
 )
 
 func opencodeMCP() Way {
-	return Way{Name: MCP, Changes: opencodeMCPChanges, Check: opencodeMCPCheck, Notes: []string{
-		"opencode cannot show Cordon's questions. Answer them with `cordon approvals --watch`.", ownNetwork,
-	}}
+	return Way{Name: MCP, Changes: opencodeMCPChanges, Check: opencodeMCPCheck, Notes: []string{opencodeAsks, ownNetwork}}
 }
+
+const opencodeAsks = "opencode cannot show Cordon's questions. Answer them with `cordon approvals --watch`."
 
 type opencodeServer struct {
 	Type        string            `json:"type"`
@@ -70,6 +70,10 @@ func opencodeMCPCheck(p Pins, project string) (problems []string) {
 	for _, path := range later {
 		problems = append(problems, opencodeFile(path).Overrides(opencodeEntry(p))...)
 	}
+	return append(problems, opencodePure(p, project)...)
+}
+
+func opencodePure(p Pins, _ string) (problems []string) {
 	if pure := p.Getenv("OPENCODE_PURE"); pure == "1" || pure == "true" {
 		problems = append(problems, "OPENCODE_PURE keeps opencode from loading Cordon's plugin. Unset it.")
 	}

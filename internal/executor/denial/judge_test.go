@@ -95,6 +95,7 @@ func TestWritesInPassingAreLeftOut(t *testing.T) {
 		{sdk.Denial{Op: sdk.OpLink, Path: "/r/.git/objects/ab/c"}, "/bin/ln", true},
 		{sdk.Denial{Op: sdk.OpWrite, Path: "/proc/self/oom_score_adj"}, "/bin/java", false},
 		{sdk.Denial{Op: sdk.OpWrite, Path: "/proc/self/oom_score_adj"}, "/bin/bash", true},
+		{sdk.Denial{Op: sdk.OpWrite, Path: "/proc/self/coredump_filter"}, "/bin/bash", false},
 		{sdk.Denial{Op: sdk.OpWrite, Path: "/proc/self/mem"}, "/bin/gdb -batch", false},
 		{sdk.Denial{Op: sdk.OpWrite, Path: "/proc/self/mem"}, "/bin/python3", true},
 		{sdk.Denial{Op: sdk.OpCreate, Path: "/lib/__pycache__/m.pyc.1"}, "/bin/python3 -m compileall /lib", true},

@@ -74,7 +74,7 @@ func isNamespaceProbe(d sdk.Denial, program func() Program) bool {
 
 var (
 	// processKnobs are files in /proc through which a program tunes itself.
-	processKnobs = []string{"comm", "oom_score_adj", "coredump_filter"}
+	processKnobs = []string{"comm", "oom_score_adj"}
 	// lookupSockets are tried by the C library, which falls back to plain files or stays silent.
 	lookupSockets = []string{"/run/nscd", "/var/run/nscd", "/run/systemd/userdb"}
 	// logSockets are tried by programs that log on the side, and by the loggers, which do nothing else.
@@ -115,6 +115,9 @@ func (l *Ledger) inPassing(d sdk.Denial, program func() Program) bool {
 	case in("/proc") && filepath.Base(d.Path) == "mem":
 		// gdb writes to a process through ptrace instead.
 		return strings.Contains(filepath.Base(program().Path), "gdb")
+	case in("/proc") && filepath.Base(d.Path) == "coredump_filter":
+		// Claude Code has the shell of every command set it.
+		return true
 	case in("/proc"):
 		return slices.Contains(processKnobs, filepath.Base(d.Path)) && !program().isOneOf(literalTools...)
 	case in(telemetry), d.Op == sdk.OpMkdir && sdk.Within(telemetry, d.Path) && isGoTool(program()):

@@ -47,14 +47,23 @@ func (c *Client) resume(ctx context.Context, t Target) error {
 // since the host writes to them itself. Stdin is read here, from when the command starts: only this process
 // knows when it may read its terminal, and no read may outlast it.
 func (c *Client) Run(ctx context.Context, cmd host.Command) (*host.Outcome, error) {
+	return c.Redeem(ctx, cmd, "")
+}
+
+func commandOf(cmd host.Command) command {
 	sent := command{
 		Script: cmd.Script, Argv: cmd.Argv, Dir: cmd.Dir, Environ: cmd.Environ, Timeout: cmd.Timeout,
 		Escalate: cmd.Escalate, Justification: cmd.Justification, AskFor: cmd.AskFor, Grants: cmd.Grants, Limits: cmd.Limits,
-		Stdin: cmd.Stdin != nil, Stdout: cmd.Stdout != nil, Stderr: cmd.Stderr != nil, Asks: cmd.Approve != nil,
+		Stdin: cmd.Stdin != nil, Stdout: cmd.Stdout != nil, Stderr: cmd.Stderr != nil, Asks: cmd.Approve != nil, Own: cmd.Own,
 	}
 	if sent.Environ == nil {
 		sent.Environ = os.Environ()
 	}
+	return sent
+}
+
+// Redeem is [Client.Run] with what a [Ticket] was allowed, unless the token is empty.
+func (c *Client) Redeem(ctx context.Context, cmd host.Command, token string) (*host.Outcome, error) {
 	var files []*os.File
 	var input *os.File
 	if cmd.Stdin != nil {
@@ -84,18 +93,19 @@ func (c *Client) Run(ctx context.Context, cmd host.Command) (*host.Outcome, erro
 			}()
 		}
 	}
-	return c.exchange(ctx, request{Kind: kindRun, Command: sent}, files, started, cmd.Approve)
+	r, err := c.exchange(ctx, request{Kind: kindRun, Command: commandOf(cmd), Token: token}, files, started, cmd.Approve)
+	return r.Outcome, err
 }
 
 // exchange makes one request, and serves the host until it is done.
-func (c *Client) exchange(ctx context.Context, req request, files []*os.File, started func(*sdk.Report), ask sdk.Asker) (*host.Outcome, error) {
+func (c *Client) exchange(ctx context.Context, req request, files []*os.File, started func(*sdk.Report), ask sdk.Asker) (reply, error) {
 	if ctx.Err() != nil {
-		return nil, errCancelled()
+		return reply{}, errCancelled()
 	}
 	// The deadline comes first, since even the request may not fit in the socket of a host that is stopped.
 	defer context.AfterFunc(ctx, func() { _ = c.link.conn.SetDeadline(time.Now().Add(cancelLimit)) })()
 	if err := c.link.send(req, files...); err != nil {
-		return nil, c.lost(err)
+		return reply{}, c.lost(err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = c.link.send(request{Kind: kindCancel}) })()
 
@@ -104,7 +114,7 @@ func (c *Client) exchange(ctx context.Context, req request, files []*os.File, st
 	for {
 		var r reply
 		if err := c.link.receive(&r); err != nil {
-			return nil, c.lost(err)
+			return reply{}, c.lost(err)
 		}
 		withdraw()
 		switch r.Kind {
@@ -114,7 +124,7 @@ func (c *Client) exchange(ctx context.Context, req request, files []*os.File, st
 			withdraw = c.put(ctx, ask, *r.Request)
 		case kindDone:
 			c.notices = append(c.notices, r.Notices...)
-			return r.Outcome, r.Failure.err()
+			return r, r.Failure.err()
 		}
 	}
 }

@@ -22,6 +22,10 @@ const (
 	kindRun
 	kindCancel
 	kindAnswer
+	kindStanding
+	kindPetition
+	kindOpen
+	kindSettle
 	// The host sends these.
 	kindStarted
 	kindAsk
@@ -41,8 +45,14 @@ type request struct {
 	// Workspace and Mode are for kindResume.
 	Workspace string
 	Mode      sdk.Mode
-	// Command is for kindRun.
+	// Command is for kindRun and kindPetition, Token for the first and Scope for the second.
 	Command command
+	Token   string
+	Scope   sdk.Scope
+	// Owner is for kindPetition, kindOpen and kindSettle, Files for kindOpen, and Tell for kindStanding.
+	Owner Owner
+	Files host.OwnFiles
+	Tell  bool
 	// ID and Verdict are for kindAnswer.
 	ID      string
 	Verdict sdk.Verdict
@@ -59,6 +69,7 @@ type command struct {
 	Stdin, Stdout, Stderr      bool
 	// Asks is true if the caller can put a request to a person.
 	Asks bool
+	Own  *host.OwnCommand
 }
 
 // reply is a message from the host.
@@ -72,6 +83,10 @@ type reply struct {
 	Outcome *host.Outcome
 	Failure *failure
 	Notices []string
+	// Standing, Ticket and Text are for the kindDone of the requests in own.go.
+	Standing Standing
+	Ticket   Ticket
+	Text     string
 }
 
 // failure is an error from another process, with the same text, code and fix.

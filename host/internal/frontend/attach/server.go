@@ -36,6 +36,7 @@ type server struct {
 	idle     time.Duration
 	log      hclog.Logger
 
+	desk   desk
 	visits sync.WaitGroup
 	mu     sync.Mutex
 	// callers counts those that passed the handshake, and left is when the last of them went.
@@ -48,6 +49,7 @@ type server struct {
 func (s *server) serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	s.desk.session = s.session
 	// However short the idle limit, the process that started the host has time to attach.
 	s.left = time.Now().Add(handshakeLimit)
 	s.visits.Go(func() { s.accept(ctx) })

@@ -45,7 +45,7 @@ func (v *visit) serve(life context.Context) {
 			if verdicts, open := v.answers.LoadAndDelete(req.ID); open {
 				verdicts.(chan sdk.Verdict) <- req.Verdict
 			}
-		case kindResume, kindRun:
+		case kindResume, kindRun, kindStanding, kindPetition, kindOpen, kindSettle:
 			// A caller makes one request at a time, so the last one has been answered.
 			cancel()
 			working.Wait()
@@ -67,8 +67,10 @@ func (v *visit) begin(life context.Context, req request, working *sync.WaitGroup
 			err = v.place.failure("cannot take the command's stdio, so nothing ran").WithCause(err).WithFix("raise its limit on open files")
 		case req.Kind == kindResume:
 			err = v.session.Resume(ctx, req.Workspace, req.Mode)
+		case req.Kind == kindRun:
+			done.Outcome, err = v.run(ctx, v.command(req.Command, files), req.Token)
 		default:
-			done.Outcome, err = v.session.Run(ctx, v.command(req.Command, files))
+			err = v.serveOwn(ctx, req, &done)
 		}
 		// Whoever reads the caller's output waits for these to close.
 		closeAll(files)
@@ -80,6 +82,15 @@ func (v *visit) begin(life context.Context, req request, working *sync.WaitGroup
 		_ = v.link.send(done)
 	})
 	return cancel
+}
+
+func (v *visit) run(ctx context.Context, cmd host.Command, token string) (_ *host.Outcome, err error) {
+	if token != "" {
+		if cmd.Permit, err = v.desk.redeem(token); err != nil {
+			return nil, err
+		}
+	}
+	return v.session.Run(ctx, cmd)
 }
 
 func (c command) streams() (n int) {
@@ -94,7 +105,7 @@ func (c command) streams() (n int) {
 func (v *visit) command(c command, files []*os.File) host.Command {
 	cmd := host.Command{
 		Script: c.Script, Argv: c.Argv, Dir: c.Dir, Timeout: c.Timeout, Escalate: c.Escalate, Justification: c.Justification,
-		AskFor: c.AskFor, Grants: c.Grants, Limits: c.Limits,
+		AskFor: c.AskFor, Grants: c.Grants, Limits: c.Limits, Own: c.Own,
 		// An empty environment arrives as nil, which would mean the host's.
 		Environ: append([]string{}, c.Environ...),
 		Started: func(report *sdk.Report) { _ = v.link.send(reply{Kind: kindStarted, Report: report}) },

@@ -1,0 +1,168 @@
+package attach
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/sdk"
+)
+
+// Owner says whose a held call is. An agent's hooks are separate processes, so one begins such a call and another ends it.
+type Owner struct {
+	// Agent tells the main agent, for which it is empty, from each subagent. Call is the agent's name for the call.
+	Agent, Call string
+}
+
+// covers takes an empty Call to mean all of that agent's calls.
+func (o Owner) covers(other Owner) bool {
+	return o.Agent == other.Agent && (o.Call == "" || o.Call == other.Call)
+}
+
+// Ticket is a command's request, which waits at the host until the command comes with the token.
+type Ticket struct {
+	Token string
+	// Question, unless it is nil, is what the person must agree to before the token is used. Scope is what a yes is for.
+	Question *sdk.ApprovalRequest
+	Scope    sdk.Scope
+}
+
+// held is a call that goes on after the request that began it was answered.
+type held struct {
+	owner Owner
+	// token is empty for a call of a file tool.
+	token string
+	// redeemed is set before release is closed. The rest is set before done is.
+	redeemed      bool
+	release, done chan struct{}
+	permit        *host.Permit
+	result        host.Result
+}
+
+// desk keeps a session's held calls. They end with the host.
+type desk struct {
+	session *host.Session
+	mu      sync.Mutex
+	calls   []*held
+}
+
+// begin runs a call until that calls pause, and reports whether it did. pause returns when the call is released.
+// ctx bounds only the part before the pause.
+func (d *desk) begin(ctx context.Context, h *held, run func(ctx context.Context, pause func(context.Context))) (paused bool) {
+	h.release, h.done = make(chan struct{}), make(chan struct{})
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	waiting := make(chan struct{})
+	announce := sync.OnceFunc(func() { close(waiting) })
+	go func() {
+		defer close(h.done)
+		defer cancel()
+		run(life, func(ctx context.Context) {
+			announce()
+			select {
+			case <-h.release:
+			case <-ctx.Done():
+			}
+		})
+	}()
+	select {
+	case <-waiting:
+		return true
+	case <-h.done:
+		return false
+	}
+}
+
+func (d *desk) keep(h *held) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.calls = append(d.calls, h)
+}
+
+// finish releases the calls that match, and returns them once they are over. Each is returned only once.
+func (d *desk) finish(match func(*held) bool, redeemed bool) (taken []*held) {
+	d.mu.Lock()
+	d.calls = slices.DeleteFunc(d.calls, func(h *held) bool {
+		if match(h) {
+			taken = append(taken, h)
+		}
+		return match(h)
+	})
+	d.mu.Unlock()
+	for _, h := range taken {
+		h.redeemed = redeemed
+		close(h.release)
+		<-h.done
+	}
+	return taken
+}
+
+// ask takes a command's request as far as the question for the person at the agent, if it comes to that.
+func (d *desk) ask(ctx context.Context, owner Owner, cmd host.Command, scope sdk.Scope) (Ticket, error) {
+	h := &held{owner: owner, token: rand.Text()}
+	question := make(chan Ticket, 1)
+	paused := d.begin(ctx, h, func(ctx context.Context, pause func(context.Context)) {
+		cmd.Approve = func(ctx context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
+			ticket := Ticket{Token: h.token, Question: &req, Scope: sdk.ScopeOnce}
+			if slices.Contains(req.Scopes, scope) {
+				ticket.Scope = scope
+			}
+			select {
+			case question <- ticket:
+			default:
+			}
+			if pause(ctx); ctx.Err() != nil {
+				return sdk.Cancelled, nil
+			} else if !h.redeemed {
+				return sdk.Rejected, nil
+			}
+			return ticket.Scope.Verdict(), nil
+		}
+		h.permit, h.result.Err = d.session.Ask(ctx, cmd)
+	})
+	if !paused && h.result.Err != nil {
+		return Ticket{}, h.result.Err
+	}
+	d.keep(h)
+	if paused {
+		return <-question, nil
+	}
+	return Ticket{Token: h.token}, nil
+}
+
+// redeem takes the coming of a token for the person's yes, and returns what that allows.
+func (d *desk) redeem(token string) (*host.Permit, error) {
+	for _, h := range d.finish(func(h *held) bool { return h.token == token }, true) {
+		return h.permit, h.result.Err
+	}
+	return nil, sdk.NewError(sdk.ErrApprovalUnavailable, "this approval was refused, has been used or has lapsed, so nothing ran").WithFix("ask again")
+}
+
+// open begins a call of a file tool. It returns a result only if the call is refused.
+func (d *desk) open(ctx context.Context, owner Owner, files host.OwnFiles) host.Result {
+	h := &held{owner: owner}
+	if !d.begin(ctx, h, func(ctx context.Context, pause func(context.Context)) {
+		h.result = d.session.Supervise(ctx, files, pause)
+	}) {
+		return h.result
+	}
+	d.keep(h)
+	return host.Result{}
+}
+
+// settle ends an owner's file calls and refuses its requests. It returns what the model should be told, and the first error.
+func (d *desk) settle(owner Owner) (texts []string, err error) {
+	for _, h := range d.finish(func(h *held) bool { return owner.covers(h.owner) }, false) {
+		switch {
+		case h.token != "" && h.result.Err != nil:
+			// A headless agent refuses by itself, and gives the model only the question.
+			texts = append(texts, "[sandbox: the request was not approved, so that command did not run; do not work around it]")
+		case h.result.Text != "":
+			texts, err = append(texts, h.result.Text), cmp.Or(err, h.result.Err)
+		}
+	}
+	return texts, err
+}

@@ -1,0 +1,110 @@
+// Package claude puts Claude Code's own tools under a session's policy. [Shell] is its shell prefix, and [Hook] its hook.
+package claude
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/host/internal/cwd"
+	"github.com/cordon/cordon/host/internal/frontend/own"
+	"github.com/cordon/cordon/sdk"
+)
+
+// sessionVariable names the conversation, which its subagents share.
+const sessionVariable = "CLAUDE_CODE_SESSION_ID"
+
+func sessionID(conversation string) (string, error) {
+	if conversation == "" {
+		return "", sdk.NewError(sdk.ErrInvalidArgs, "Claude Code did not say which conversation this is, so nothing ran").
+			WithFix("upgrade it, or use `cordon setup claude --mcp`")
+	}
+	return "claude-" + conversation, nil
+}
+
+// Shell runs one of Claude Code's scripts in the conversation's session.
+func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, error) {
+	id, err := sessionID(os.Getenv(sessionVariable))
+	if err != nil {
+		return nil, err
+	}
+	dir, err := own.Workdir()
+	if err != nil {
+		return nil, err
+	}
+	client, err := hosts.Attach(ctx, id, "")
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+
+	s := parseScript(text)
+	command, token := cutToken(s.command)
+	cmd := host.Command{Dir: dir, Stderr: os.Stderr, Own: &host.OwnCommand{Text: command}}
+	// The command may be unable to write the file for its folder, so it reports that folder in its output.
+	script, trail := cwd.After(s.body)
+	if cmd.Script = script; s.cwdFile == "" {
+		cmd.Script = s.body
+	}
+	// Claude Code gives both streams one file. Joining them in the shell keeps their order.
+	if sameFile(os.Stdout, os.Stderr) {
+		cmd.Script = "exec 2>&1; " + cmd.Script
+	}
+	if s.zsh {
+		cmd.Script, cmd.Argv = "", []string{zsh(), "-c", cmd.Script}
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, sdk.NewError(sdk.ErrSpawnFailed, "cannot make a pipe for the command's output").WithCause(err)
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		// If Claude Code stops reading, the command gets SIGPIPE as it would without Cordon.
+		_, _ = io.Copy(trail.Filter(os.Stdout), r)
+		trail.Flush()
+		_ = r.Close()
+	}()
+	cmd.Stdout = w
+	outcome, err := client.Redeem(ctx, cmd, token)
+	_ = w.Close()
+	// A daemon that a full-access command left may hold the pipe open.
+	_ = r.SetReadDeadline(time.Now().Add(drainLimit))
+	<-copied
+	noteCwd(s.cwdFile, trail.Moved())
+	own.Report(os.Stderr, client, outcome)
+	return outcome, err
+}
+
+// drainLimit is how long output is waited for after the command has ended.
+const drainLimit = 2 * time.Second
+
+func sameFile(a, b *os.File) bool {
+	first, errA := a.Stat()
+	second, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// zsh is the shell whose functions and options Claude Code's script loads.
+func zsh() string {
+	if shell := cmp.Or(os.Getenv("CLAUDE_CODE_SHELL"), os.Getenv("SHELL")); filepath.IsAbs(shell) && strings.Contains(filepath.Base(shell), "zsh") {
+		return shell
+	}
+	return "zsh"
+}
+
+// noteCwd makes a new file, since commands can write in its folder and could have put a link there. Without it, the cd does not last.
+func noteCwd(path, dir string) {
+	if path == "" || !filepath.IsAbs(dir) {
+		return
+	}
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_, _ = file.WriteString(dir + "\n")
+		_ = file.Close()
+	}
+}

@@ -1,0 +1,175 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/host/internal/frontend/attach"
+	"github.com/cordon/cordon/host/internal/frontend/own"
+	"github.com/cordon/cordon/host/internal/home"
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/sdk"
+)
+
+func (h *hook) beforeTool(ctx context.Context) (answer, error) {
+	if strings.HasPrefix(h.Tool, "mcp__") {
+		return answer{}, nil
+	}
+	var args own.Members
+	if err := json.Unmarshal(h.Arguments, &args); err != nil {
+		return answer{}, sdk.NewError(sdk.ErrInvalidArgs, "Cordon cannot read this call's arguments").WithCause(err)
+	}
+	named := args.Texts("file_path", "file_paths", "notebook_path", "filePath", "scriptPath")
+	switch h.Tool {
+	case "PowerShell":
+		return answer{}, sdk.NewError(sdk.ErrSandboxUnavailable, "Cordon cannot confine this tool").WithFix("use Bash")
+	case "Bash", "Monitor":
+		// A monitor may watch a WebSocket instead.
+		if args["command"] != nil {
+			return h.command(ctx, args)
+		}
+	case "Read":
+		return h.files(ctx, host.UseRead, named)
+	case "Write":
+		return h.files(ctx, host.UseWrite, named)
+	case "Edit", "MultiEdit", "NotebookEdit":
+		return h.files(ctx, host.UseEdit, named)
+	case "Grep":
+		return h.files(ctx, host.UseSearch, []string{args.Text("path")})
+	case "Glob":
+		if pattern := args.Text("pattern"); filepath.IsAbs(pattern) {
+			base, _ := doublestar.SplitPattern(pattern)
+			return h.files(ctx, host.UseList, []string{base})
+		}
+		return h.files(ctx, host.UseList, []string{args.Text("path")})
+	}
+	use := host.UseRead
+	if written := args.Texts("out_dir"); len(written) > 0 {
+		use, named = host.UseWrite, append(named, written...)
+	}
+	if len(named) == 0 {
+		return answer{}, nil
+	}
+	// What else such a tool does is not Cordon's to allow.
+	a, err := h.files(ctx, use, named)
+	if a.Decision == allow {
+		a.Decision = ""
+	}
+	return a, err
+}
+
+// spared is the answer for a call that the sandbox holds: it needs no question. Plan mode keeps its own rules.
+func (h *hook) spared(s attach.Standing) answer {
+	if !own.Confines(s) || h.Mode == "plan" {
+		return answer{}
+	}
+	return answer{Decision: allow}
+}
+
+func (h *hook) command(ctx context.Context, args own.Members) (answer, error) {
+	command := args.Text("command")
+	if os.Getenv("CLAUDE_CODE_SHELL_PREFIX") != h.prefix {
+		return answer{}, sdk.NewError(sdk.ErrSandboxUnavailable, "CLAUDE_CODE_SHELL_PREFIX is not Cordon's, so this command would run unconfined").
+			WithFix("tell the user to run `cordon doctor` in this project, which finds the setting that replaces it")
+	}
+	if holdsToken(command) {
+		return answer{}, sdk.NewError(sdk.ErrInvalidArgs, "only Cordon may add the line %q to a command", strings.TrimSpace(tokenLine)).WithFix("leave it out")
+	}
+	request, err := own.ParseRequest(command)
+	if err == nil {
+		err = h.attach(ctx)
+	}
+	if err != nil {
+		return answer{}, err
+	}
+	standing, err := h.client.Standing(ctx, false)
+	if err != nil {
+		return answer{}, err
+	}
+	if request.Why = cmp.Or(request.Why, args.Text("description")); args.Is("dangerouslyDisableSandbox") && !request.Asks() {
+		request.Mode = sdk.DangerFullAccess
+	}
+	described := &host.OwnCommand{ID: h.Call, Text: command, Background: args.Is("run_in_background") || h.Tool == "Monitor"}
+	cmd := request.For(host.Command{Dir: h.Cwd, Own: described}, standing.Mode)
+	if cmd.Justification == "" {
+		return h.spared(standing), nil
+	}
+
+	ticket, err := h.client.Ask(ctx, h.owner(), cmd, request.Scope)
+	if err != nil {
+		return answer{}, err
+	}
+	a := answer{Decision: ask}
+	if ticket.Question != nil {
+		a.Reason = question(ticket)
+	} else if h.Mode != "plan" {
+		a.Decision = allow
+	}
+	args["command"], err = json.Marshal(withToken(command, ticket.Token))
+	a.Input = args
+	return a, err
+}
+
+// question is the text of Claude Code's dialog, which takes only a yes or a no.
+func question(t attach.Ticket) string {
+	if t.Scope == sdk.ScopeOnce {
+		return t.Question.Prompt + "\nYes allows it for this command only."
+	}
+	return fmt.Sprintf("%s\nYes also keeps the grants for every later call of this %s.", t.Question.Prompt, t.Scope)
+}
+
+func (h *hook) files(ctx context.Context, use host.FileUse, named []string) (answer, error) {
+	paths := make([]string, len(named))
+	for i, path := range named {
+		paths[i] = h.absolute(path)
+	}
+	if len(paths) == 1 && h.isNote(paths[0]) {
+		return answer{}, nil
+	}
+	if err := h.attach(ctx); err != nil {
+		return answer{}, err
+	}
+	standing, err := h.client.Standing(ctx, false)
+	if err != nil {
+		return answer{}, err
+	}
+	refusal, err := h.client.Open(ctx, h.owner(), host.OwnFiles{ID: h.Call, Use: use, Paths: paths, Arguments: h.Arguments})
+	if refusal != "" {
+		return answer{Decision: deny, Reason: refusal}, nil
+	}
+	return h.spared(standing), err
+}
+
+// absolute reads a path as Claude Code does: it drops the spaces around it, and resolves ".." without looking at the disk.
+func (h *hook) absolute(path string) string {
+	path = own.Trim(path)
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		if dir, err := home.Dir(); err == nil {
+			return filepath.Join(dir, path[1:])
+		}
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(h.Cwd, path)
+}
+
+// isNote reports whether a path is one of Claude Code's own plans or memories. They lie beside its transcripts, where no command can write.
+func (h *hook) isNote(path string) bool {
+	project := filepath.Dir(h.Transcript)
+	if !filepath.IsAbs(h.Transcript) || filepath.Base(filepath.Dir(project)) != "projects" || filepath.Ext(path) != ".md" {
+		return false
+	}
+	folder := filepath.Dir(filepath.Dir(project))
+	inside, err := filepath.Rel(folder, path)
+	note, _ := doublestar.Match("{plans,projects/*/memory}/**", filepath.ToSlash(inside))
+	return err == nil && note && len(policy.Locate(policy.Locate("/", folder).Path, inside).Links) == 0
+}

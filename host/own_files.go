@@ -1,0 +1,209 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/internal/identity"
+	"github.com/cordon/cordon/sdk"
+)
+
+// GapFileRaces means that an agent's own file tool worked while a confined command ran. Cordon checks the tool's
+// path and the agent opens it afterwards, so the command could have put a symbolic link in its way in between.
+const GapFileRaces sdk.Gap = "file-races"
+
+// FileUse is what an agent's own tool does with a path.
+type FileUse string
+
+const (
+	// UseRead reads a file, or the names in one folder.
+	UseRead FileUse = "read"
+	// UseList reads the names of everything under a folder, and UseSearch reads the content too.
+	UseList   FileUse = "list"
+	UseSearch FileUse = "search"
+	// UseWrite makes, replaces or removes a file, and UseEdit changes a part of one.
+	UseWrite FileUse = "write"
+	UseEdit  FileUse = "edit"
+)
+
+func (u FileUse) writes() bool { return u == UseWrite || u == UseEdit }
+
+// OwnFiles is a call of an agent's own file tool.
+type OwnFiles struct {
+	// ID is the agent's name for the call. It may be empty.
+	ID  string
+	Use FileUse
+	// Paths are absolute and clean.
+	Paths []string
+	// Arguments are for the log and the hooks, as Cordon's own read, write or edit would have them.
+	Arguments json.RawMessage
+}
+
+// Supervise holds a call of an agent's own file tool to the session's policy. If the policy allows the call, Supervise
+// calls work, which must let the agent go ahead and return when it is done. The call is logged, audited and recorded
+// for undo like one of Cordon's tools. The result's text is for the model, and is empty if there is nothing to tell.
+func (s *Session) Supervise(ctx context.Context, files OwnFiles, work func(context.Context)) Result {
+	if s.rt.shell == nil {
+		return failure(errNotStarted(sdk.SeamShell))
+	}
+	tc := ToolCall{ID: files.ID, Name: tools.Read, Arguments: files.Arguments}
+	if files.Use.writes() {
+		tc.Name = string(files.Use)
+	}
+	return s.logged(ctx, tc.event(), nil, func(ctx context.Context, c *call) Result {
+		c.forOwnTool()
+		return c.hooked(ctx, tc, tools.Args{JSON: tc.Arguments}, func() Result { return c.supervise(ctx, files, work) })
+	})
+}
+
+func (c *call) supervise(ctx context.Context, files OwnFiles, work func(context.Context)) Result {
+	if err := c.checkOwnFiles(files); err != nil {
+		return failure(err)
+	}
+	c.provider, c.reads = provider{Traits: inProcess.Traits, files: true}, !files.Use.writes()
+	c.provider.Confines = c.rt.confined()
+	c.about("", "", files.Paths[0])
+
+	// From here on, a command could move a path that has been judged.
+	overlapped := c.commands.watch()
+	p, err := c.authorise(ctx, wish{}, nil)
+	if err != nil {
+		return failure(err)
+	}
+	judged, err := judgePaths(p.Policy, files)
+	if err != nil {
+		return c.fileFailure(ctx, p, err)
+	}
+	confined := p.mode != sdk.DangerFullAccess
+	if confined && p.Policy.RequireFull && overlapped() {
+		return failure(sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and while a command runs this tool has the gap %s", GapFileRaces).
+			WithFix("use the shell for it, or wait until the command has ended"))
+	}
+	if files.Use.writes() {
+		_, _ = c.execution(p).run(func() (sdk.Outcome, error) { work(ctx); return sdk.Outcome{}, nil })
+	} else {
+		work(ctx)
+	}
+	if !confined || !overlapped() {
+		return Result{}
+	}
+	c.record.Gaps = []sdk.Gap{GapFileRaces}
+	c.notify(fmt.Sprintf("the agent's own file tools have the gap %s while a command runs in the background: "+
+		"that command could redirect one with a symbolic link (docs/own-tools.md)", GapFileRaces))
+	if now, err := judgePaths(p.Policy, files); err != nil || !slices.Equal(now, judged) {
+		moved := sdk.NewError(sdk.ErrFSStaleVersion, "a command changed where %s leads while the agent's own tool used it, "+
+			"so the tool may have reached a file that the policy forbids", sdk.Visible(files.Paths[0])).WithFix("stop, and tell the user")
+		return failure(moved)
+	}
+	return Result{}
+}
+
+func (c *call) checkOwnFiles(files OwnFiles) error {
+	if c.rt.shellTraits.World != sdk.HostWorld {
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "this deployment's files are not on this machine, where the agent's own file tools work").
+			WithFix("give the agent Cordon's tools, with `cordon setup AGENT --mcp`")
+	}
+	if len(files.Paths) == 0 {
+		return sdk.NewError(sdk.ErrInvalidArgs, "the call names no file").WithFix("give its path")
+	}
+	for _, path := range files.Paths {
+		if !filepath.IsAbs(path) || filepath.Clean(path) != path {
+			return sdk.NewError(sdk.ErrInvalidArgs, "Cordon cannot tell which file %s means", sdk.Visible(path)).
+				WithFix(`give an absolute path with no "." or ".." in it`)
+		}
+	}
+	return nil
+}
+
+// judgePaths returns where each path leads, or the policy's refusal of the first that it forbids.
+func judgePaths(p sdk.Policy, files OwnFiles) (canonical []string, err error) {
+	if p.Mode == sdk.DangerFullAccess {
+		return files.Paths, nil
+	}
+	for _, path := range files.Paths {
+		at := policy.Locate(p.Root, path)
+		if slices.ContainsFunc(append(at.Links, at.Path), perProcess) {
+			return nil, sdk.NewError(sdk.ErrInvalidArgs, "%s leads through /proc or /dev, where the agent sees other files than a command does", sdk.Visible(path)).
+				WithFix("use the shell for it")
+		}
+		real, rule := policy.Explain(p, path)
+		switch {
+		case !files.Use.writes() && rule.Access == sdk.AccessHidden:
+			return nil, errFenced(sdk.OpRead, real)
+		case files.Use.writes() && rule.Access != sdk.AccessWrite && at.Kind == sdk.KindMissing:
+			return nil, errFenced(sdk.OpCreate, real)
+		case files.Use.writes() && rule.Access != sdk.AccessWrite:
+			return nil, errFenced(sdk.OpWrite, real)
+		}
+		if files.Use.writes() {
+			// An agent may replace or remove a link, and not only write through it.
+			entry := filepath.Join(policy.Locate(p.Root, filepath.Dir(path)).Path, filepath.Base(path))
+			if entry != real && identity.Bind(p).Decide(entry).Access != sdk.AccessWrite {
+				return nil, errFenced(sdk.OpWrite, entry)
+			}
+		}
+		if hidden := hiddenUnder(p, real, files.Use); hidden != "" {
+			return nil, sdk.NewError(sdk.ErrInvalidArgs, "this tool would look into %s, which is hidden", sdk.Visible(hidden)).
+				WithFix("name a narrower folder, or search with the shell, which leaves hidden files out")
+		}
+		canonical = append(canonical, real)
+	}
+	return canonical, nil
+}
+
+func perProcess(path string) bool {
+	return sdk.Within(path, "/proc") || sdk.Within(path, "/dev") && !sdk.Within(path, "/dev/shm")
+}
+
+func errFenced(op sdk.Op, path string) error {
+	err := sdk.NewError(sdk.ErrFSSandboxDenied, "the sandbox denies %s %s", op, sdk.Visible(path))
+	err.Denial = &sdk.Denial{Op: op, Path: path}
+	return err
+}
+
+// hiddenUnder returns a hidden path that a walk from dir would uncover, or "".
+func hiddenUnder(p sdk.Policy, dir string, use FileUse) string {
+	for _, r := range p.Rules {
+		uncovered := use == UseSearch && r.Kind != sdk.KindMissing || use == UseList && r.Kind == sdk.KindDir
+		if uncovered && r.Access == sdk.AccessHidden && sdk.Within(r.Path, dir) {
+			return r.Path
+		}
+	}
+	return ""
+}
+
+// commandCount follows the commands that a session runs.
+type commandCount struct {
+	mu             sync.Mutex
+	started, ended uint64
+}
+
+// enter counts a command until the function that it returns is called.
+func (n *commandCount) enter() (leave func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.started++
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.ended++
+	}
+}
+
+// watch returns a function that reports whether any command has been running since.
+func (n *commandCount) watch() (overlapped func() bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	over := n.ended
+	return func() bool {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return n.started > over
+	}
+}
