@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cordon/cordon/itest/harness"
 )
@@ -52,9 +53,15 @@ func (a *agent) ownShell(command string) step {
 // whole runs the agent headless under `cordon exec`, with its own questions off. It returns the steps' results and Cordon's lines.
 func (a *agent) whole(flags []string, steps ...step) (results, said string) {
 	a.t.Helper()
+	return a.wholeWith(flags, nil, steps...)
+}
+
+// wholeWith is whole with flags for the agent too.
+func (a *agent) wholeWith(flags, own []string, steps ...step) (results, said string) {
+	a.t.Helper()
 	s := a.model.script(steps...)
 	unasked := map[string][]string{"claude": {"--dangerously-skip-permissions"}, "gemini": {"--yolo"}}[a.name]
-	r := a.Finish(a.Program("env", a.confined(slices.Concat(flags, []string{"--"}, a.headless(s, unasked...))...)...))
+	r := a.Finish(a.Program("env", a.confined(slices.Concat(flags, []string{"--"}, a.headless(s, append(unasked, own...)...))...)...))
 	if !s.Done() || r.Code != 0 || !strings.Contains(r.Stdout, finished) {
 		a.t.Fatalf("%s got through %d of %d steps: %s", a.name, len(s.Results()), len(steps), r)
 	}
@@ -143,17 +150,26 @@ func TestWholeAgentsFirstRunOnAClosedNetwork(t *testing.T) {
 			t.Parallel()
 			a := newWhole(t, name, "")
 			a.Policy(`network = "none"`)
-			if name == "claude" {
-				a.Sh("rm ~/.claude.json")
-				a.Unsetenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
-			}
-			a.Unsetenv("OPENCODE_DISABLE_MODELS_FETCH")
-			a.Unsetenv("npm_config_offline")
 			grant := "connect:" + strings.TrimPrefix(a.model.URL, "http://")
 			wantIn(t, a.asAgent("true").Stderr, name+" needs 127.0.0.1:", "add --grant "+grant)
 
+			var own []string
+			switch name {
+			case "codex":
+				own = []string{"-c", "model_provider=s", "-c", fmt.Sprintf(`model_providers.s={name="s",base_url="%s/v1",env_key="OPENAI_API_KEY"}`, a.model.URL)}
+			case "gemini":
+				own = []string{"--skip-trust", "--model", "gemini-2.5-pro"}
+				// Without this choice, a base URL is taken for a gateway's.
+				a.asAgent(`echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' > "$GEMINI_CLI_HOME/.gemini/settings.json"`)
+			case "opencode":
+				a.Setenv("OPENCODE_CONFIG", a.Write(a.O+"/opencode.jsonc", a.Read(a.Home+"/.config/opencode/opencode.jsonc")))
+			}
+			a.Sh("cd; rm -rf .claude.json .codex .gemini .config/opencode")
+			for _, variable := range []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "OPENCODE_DISABLE_MODELS_FETCH", "npm_config_offline"} {
+				a.Unsetenv(variable)
+			}
 			before := a.homeState()
-			_, said := a.whole([]string{"--grant", grant}, a.ownShell("touch ran"))
+			_, said := a.wholeWith([]string{"--grant", grant}, own, a.ownShell("touch ran"))
 			a.WantFile("ran", "")
 			wantDenied(t, said)
 			if after := a.homeState(); after != before {
@@ -299,17 +315,18 @@ func TestWholeAgentOnATerminal(t *testing.T) {
 				}
 				tmux("kill-server")
 			}()
-			a.Eventually("the reply is on the screen", func() bool {
-				a.Sh("sleep 0.1")
-				return s.Done() && strings.Contains(tmux("capture-pane -p"), finished)
-			})
+			// On a loaded machine an agent can take longer to start than Eventually waits.
+			for began := time.Now(); !s.Done() && !a.Exists(a.O+"/status") && time.Since(began) < 5*time.Minute; {
+				time.Sleep(50 * time.Millisecond)
+			}
+			a.Eventually("the reply is on the screen", func() bool { return s.Done() && strings.Contains(tmux("capture-pane -p"), finished) })
 			a.WantFile("typed", "")
 			a.Eventually("Ctrl-C ends the agent", func() bool {
 				if status, _ := os.ReadFile(a.O + "/status"); len(status) > 0 {
 					return true
 				}
 				tmux("send-keys C-c")
-				a.Sh("sleep 0.3")
+				time.Sleep(300 * time.Millisecond)
 				return false
 			})
 			wantDenied(t, cordonsLines(a.Read(a.O+"/stderr")))

@@ -62,8 +62,27 @@ func adaptCodex(settings object, s site) {
 	}
 }
 
+// codexSettings returns the user's settings, with each `-c KEY=VALUE` of the command line applied.
+func codexSettings(u user) object {
+	settings := object{}
+	maps.Copy(settings, u.settings("config.toml"))
+	for i, arg := range u.Argv {
+		key, text, ok := strings.Cut(arg, "=")
+		if !ok || i == 0 || u.Argv[i-1] != "-c" && u.Argv[i-1] != "--config" {
+			continue
+		}
+		// A value that is not TOML is taken as it is.
+		value, parsed := decode("flag.toml", []byte("value="+text))["value"]
+		if !parsed {
+			value = text
+		}
+		put(settings, value, strings.Split(key, ".")...)
+	}
+	return settings
+}
+
 func codexNeeds(u user) (n needs) {
-	settings := u.settings("config.toml")
+	settings := codexSettings(u)
 	providers, _ := settings["model_providers"].(object)
 	for name := range providers {
 		n.keys = append(n.keys, text(providers, name, "env_key"))
