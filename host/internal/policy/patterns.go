@@ -157,7 +157,8 @@ func rankOf(access sdk.Access) rank {
 
 func (s *survey) restrictMatch(path string, pattern sdk.Pattern) {
 	// A repository can hold a link to anywhere.
-	if r := s.trace(path); !(pattern.FilesOnly && r.kind == sdk.KindDir) && !sdk.Within(s.call.Root, r.path) && !isKernelFile(r.path) {
+	r := s.trace(path)
+	if fits := !pattern.FilesOnly || r.kind != sdk.KindDir; fits && !sdk.Within(s.call.Root, r.path) && !isKernelFile(r.path) {
 		s.restrictUnlessNamed(path, pattern.Access, pattern.Source)
 	}
 }

@@ -118,6 +118,9 @@ func List(in Places) []Store {
 // expand returns what the first name of a listed path stands for. The caller drops what is not absolute.
 func (in Places) expand(name string) []string {
 	home := in.Getenv("HOME")
+	if !filepath.IsAbs(home) {
+		home = in.Account
+	}
 	switch name {
 	case "~":
 		return []string{home}

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,5 +24,13 @@ func TestTheManualListsEveryStore(t *testing.T) {
 	}
 	if len(stores) == 0 {
 		t.Error("the list is empty")
+	}
+}
+
+func TestWithNoHomeTheAccountsSecretsAreListed(t *testing.T) {
+	stores := List(Places{Account: "/h", Getenv: func(string) string { return "relative" }})
+	if !slices.ContainsFunc(stores, func(s Store) bool { return s.Path == "/h/.config/gh" }) ||
+		slices.ContainsFunc(stores, func(s Store) bool { return !strings.HasPrefix(s.Path, "/h/") }) {
+		t.Errorf("%v", stores)
 	}
 }
