@@ -8,6 +8,7 @@ import (
 	"github.com/cordon/cordon/plugins/internal/fscontainer"
 	"github.com/cordon/cordon/plugins/internal/fslocal"
 	"github.com/cordon/cordon/plugins/internal/fssandbox"
+	_ "github.com/cordon/cordon/plugins/internal/oneproc" // for the plugins that are mostly idle
 	"github.com/cordon/cordon/plugins/internal/permissionpresets"
 	"github.com/cordon/cordon/plugins/internal/sandboxlocal"
 	"github.com/cordon/cordon/plugins/internal/snapshotlocal"

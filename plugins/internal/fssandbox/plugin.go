@@ -3,7 +3,6 @@ package fssandbox
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/plugins/internal/hostfs"
@@ -13,8 +12,6 @@ import (
 
 // Main serves the plugin fs-sandbox, and does not return.
 func Main() {
-	// It has little to compute, and each further processor would keep half a megabyte for itself.
-	runtime.GOMAXPROCS(1)
 	plugin.Serve(sdk.Plugin[sdk.FS]{
 		Name:      "fs-sandbox",
 		Version:   version.String(),

@@ -3,8 +3,6 @@
 package permissionpresets
 
 import (
-	"runtime"
-
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/plugin"
@@ -12,8 +10,6 @@ import (
 
 // Main serves the plugin permission-presets, and does not return.
 func Main() {
-	// It has little to compute, and each further processor would keep half a megabyte for itself.
-	runtime.GOMAXPROCS(1)
 	plugin.Serve(sdk.Plugin[sdk.Presets]{
 		Name:    "permission-presets",
 		Version: version.String(),

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
@@ -35,8 +34,6 @@ type config struct {
 
 // Main serves the plugin user-approval, and does not return.
 func Main() {
-	// It has little to compute, and each further processor would keep half a megabyte for itself.
-	runtime.GOMAXPROCS(1)
 	plugin.Serve(sdk.Plugin[sdk.Approval]{
 		Name:    "user-approval",
 		Version: version.String(),
