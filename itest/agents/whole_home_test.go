@@ -132,6 +132,26 @@ func TestWholeAgentsHomeFollowsTheUsersSettings(t *testing.T) {
 	}
 }
 
+// The user's set-up stays as it is, so nothing that exec sets can turn it off in an unconfined run.
+func TestWholeAgentsHomeHasNoSetUp(t *testing.T) {
+	const marks = `grep -RlE 'CORDON_SETUP|cordon setup|cordon/agents/|mcp__cordon' `
+	for _, way := range []string{"claude", "claude --mcp", "codex", "gemini", "opencode", "opencode --mcp"} {
+		words := strings.Fields(way)
+		a := newWhole(t, words[0], "")
+		if r := a.Cordon(append([]string{"setup"}, words...)...); r.Code != 0 {
+			t.Fatal(r)
+		}
+		wantIn(t, a.Sh(marks+`--exclude-dir=cordon ~`), words[0])
+		for _, lost := range []string{"", "receipt.json"} {
+			a.Sh(fmt.Sprintf(`find ~/.config/cordon -name %q -delete`, lost))
+			before := a.homeState()
+			if r := a.asAgent(marks + `--exclude-dir=cordon "$CORDON_STATE_DIR/agents"`); r.Code != 1 || r.Stdout != "" || a.homeState() != before {
+				t.Errorf("after setup %s, with %q lost: %s", way, lost, r)
+			}
+		}
+	}
+}
+
 func TestWholeAgentCannotAimTheNextStartOutside(t *testing.T) {
 	a := newWhole(t, "claude", "")
 	a.Write(a.Home+"/.claude/settings.json", "{}")

@@ -202,10 +202,10 @@ func (f filling) add(e entry) error {
 	if _, err := os.Stat(theirs); err == nil && e.foundInPlace && f.mayCopy(theirs) {
 		f.rules.Readable = append(f.rules.Readable, theirs)
 	}
-	switch {
-	case e.how == login:
+	if e.how == login {
 		return f.lend(e, theirs, ours)
-	case e.how == fixed:
+	}
+	if e.how == fixed {
 		f.protect(ours)
 	}
 	if !strings.HasSuffix(e.name, "/") {
