@@ -187,6 +187,21 @@ func TestNewPinsReplaceTheOld(t *testing.T) {
 	u.wantTree(before)
 }
 
+func TestOneWayReplacesTheOther(t *testing.T) {
+	for _, name := range []string{"claude", "opencode"} {
+		u := newUser(t)
+		u.Write(u.home(claudeSettings), `{"permissions": {"deny": ["Read"]}}`)
+		before := u.tree()
+		u.setup(name)
+		ownTools := u.tree()
+		wantIn(t, u.setup(name, "--mcp"), name+": confined (mcp")
+		wantIn(t, u.setup(name), name+": confined (own-tools")
+		u.wantTree(ownTools)
+		u.setup(name, "--remove")
+		u.wantTree(before)
+	}
+}
+
 func TestWithNoDeploymentFileOneIsWritten(t *testing.T) {
 	u := newUser(t)
 	u.Sh(`rm -r ~/.config`)
