@@ -23,6 +23,7 @@ node() {
 conda git git
 conda python uv poetry
 conda js bun deno
+conda clients httpx nodejs
 ln -sf "$dir"/python/bin/{uv,uvx,poetry} "$dir"/js/bin/{bun,deno} "$dir/bin"
 node pnpm pnpm@12.30.1 pnpm
 node yarn @yarnpkg/cli-dist@4.19.0 yarn
@@ -32,7 +33,6 @@ node corepack corepack@0.34 corepack
 
 if [[ ${2-} == --heavy ]]; then
   conda jvm gradle maven openjdk=17
-  conda clients httpx nodejs
   conda dotnet dotnet-sdk
   conda extra sccache golangci-lint
   ln -sf "$dir"/jvm/bin/gradle "$dir"/dotnet/lib/dotnet/dotnet "$dir"/extra/bin/{sccache,golangci-lint} "$dir/bin"

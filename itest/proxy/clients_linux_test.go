@@ -46,9 +46,9 @@ func TestSlowClientsNeedNoSetUp(t *testing.T) {
 		{"java", "java", java, "hello\nhello\nkept", false},
 		{"maven", "mvn", maven, pom, false},
 		{"npm", "npm", npm, "1.2.3\n", false},
-		{"httpx of Debian", "/usr/bin/python3", "/usr/bin/python3" + httpx, "hello\n", false},
-		{"httpx of conda-forge", tools + "/clients/bin/python", `"$TOOLS/clients/bin/python"` + httpx, "hello\n", true},
-		{"node", tools + "/clients/bin/node", fetchInNode, "hello\n", true},
+		{"httpx of Debian", "/usr/bin/httpx", "/usr/bin/python3" + httpx, "hello\n", true},
+		{"httpx of conda-forge", tools + "/clients/bin/python", `"$TOOLS/clients/bin/python"` + httpx, "hello\n", false},
+		{"node", tools + "/clients/bin/node", fetchInNode, "hello\n", false},
 		{"maven 3.9", tools + "/jvm/bin/mvn", jvm + maven, pom, true},
 		{"gradle", tools + "/jvm/bin/gradle", jvm + gradle, "hello\n", true},
 	} {
