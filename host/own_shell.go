@@ -32,6 +32,9 @@ type Permit struct {
 	spent    atomic.Bool
 }
 
+// Needed is false if the command had all that it asked for, so that nobody was asked.
+func (p *Permit) Needed() bool { return p.workdir != "" }
+
 // toolAsk is the name under which [Session.Ask] is logged.
 const toolAsk = "ask"
 

@@ -73,6 +73,7 @@ func TestClaudeKeepsItsOwnTools(t *testing.T) {
 	a.Setenv("CLAUDE_PROJECT_DIR", a.O)
 	a.Setenv("CORDON_PROFILE", "unconfined")
 
+	defer a.answerByReason()()
 	subagent := a.model.script(claudeBash(`pwd; touch here "$O/subagent"`))
 	s := a.check(nil,
 		checked{claudeBash(`echo "it's" >shell; echo out; echo err >&2; echo $CORDON_SANDBOX`), "out\nerr\nworkspace-write", "sandbox:"},
@@ -95,9 +96,14 @@ func TestClaudeKeepsItsOwnTools(t *testing.T) {
 		checked{use("Write", object{"file_path": "beside.txt", "content": "x"}), "created", ""},
 		checked{claudeBash("kill $(cat pid)"), "", "No such process"},
 		checked{use("Agent", object{"description": "d", "prompt": subagent.Prompt, "isolation": "worktree", "run_in_background": false}), finished, ""},
-		// Nobody is there to answer.
-		checked{claudeBash("# cordon-grant: write:" + a.O + "\ntouch ran \"$O/asked\""), "", ""},
-		checked{use("Bash", object{"command": "touch ran", "dangerouslyDisableSandbox": true}), "", ""},
+		// With no terminal, a request goes to the inbox.
+		checked{claudeBash("# cordon-grant: write:" + a.O + "\ntouch ran \"$O/asked\""), "APPROVAL_REJECTED", ""},
+		checked{use("Bash", object{"command": "touch ran", "dangerouslyDisableSandbox": true}), "APPROVAL_REJECTED", ""},
+		checked{use("Bash", object{"command": "rmdir 'a b'", "description": "yes", "dangerouslyDisableSandbox": true}), "has been denied", ""},
+		checked{use("Bash", object{"command": `touch "$O/full"`, "description": "yes", "dangerouslyDisableSandbox": true}), "cordon approvals", ""},
+		checked{claudeBash("# cordon-grant: write:" + a.O + "\n# cordon-why: yes\ntouch \"$O/granted\""), "", "denied"},
+		// A request for what the command has anyway does not get it past the user's own rules.
+		checked{claudeBash("# cordon-grant: write:.\nrmdir 'a b'"), "has been denied", ""},
 		checked{use("ToolSearch", object{"query": "select:EnterWorktree"}), "", ""},
 		checked{use("EnterWorktree", object{"name": "side"}), "Created worktree", ""},
 		checked{claudeBash("echo x >f && git add f && git commit -qm side && git branch --show-current"), "worktree-side", "sandbox"},
@@ -106,6 +112,8 @@ func TestClaudeKeepsItsOwnTools(t *testing.T) {
 	wantIn(t, strings.Join(subagent.Results(), ""), ".claude/worktrees/", "denied create "+a.O+"/subagent")
 	a.WantFile("shell", "it's\n")
 	a.WantFile("notes.txt", "two\n")
+	a.WantFile(a.O+"/full", "")
+	a.WantFile(a.O+"/granted", "")
 	for _, path := range []string{"ran", ".git/hooks/pre-commit", a.O + "/shell", a.O + "/tool", a.O + "/linked", a.O + "/asked", a.O + "/subagent"} {
 		a.WantMissing(path)
 	}

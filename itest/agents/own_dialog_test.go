@@ -61,7 +61,7 @@ func TestThePersonAnswersInClaudesDialog(t *testing.T) {
 	a.Write(a.Home+"/.claude/settings.json", `{"skipDangerousModePermissionPrompt": true}`)
 	a.withOwnTools()
 
-	long := strings.Repeat("true line\n", 10) + "echo " + strings.Repeat("wide ", 40) + `; touch short/shell # the-very-tail`
+	long := strings.Repeat("true line\n", 10) + "echo " + strings.Repeat("wide ", 300) + `"it's $(date)"; touch short/shell # the-very-tail`
 	s := a.model.script(
 		claudeBash("# cordon-grant: write:short\n# cordon-for: session\n# cordon-why: the first reason\n"+long),
 		use("Write", object{"file_path": a.O + "/granted/tool", "content": "x"}),
@@ -69,16 +69,14 @@ func TestThePersonAnswersInClaudesDialog(t *testing.T) {
 		claudeBash(`touch "$O/after"`),
 		use("Bash", object{"command": `touch "$O/refused" ran`, "description": "the third reason", "dangerouslyDisableSandbox": true}),
 	)
-	// The dialog comes even in the mode that asks nothing else.
+	// The dialog comes even in the mode that asks nothing else, and although Claude Code has its own doubt about the link.
 	p := a.inPane("claude", "--dangerously-skip-permissions", s.Prompt)
 	screen := p.await("for every later call of this session")
-	t.Log(p.tmux("capture-pane", "-p"))
 	wantIn(t, screen, "Grant: write:"+a.O+"/granted", "the-very-tail", "Justification: the first reason")
 	a.WantMissing(a.O + "/granted/shell")
 	p.press("1", "Justification: the first")
 
 	wantIn(t, p.await("Justification: the second reason"), "this means no sandbox")
-	t.Log(p.tmux("capture-pane", "-p"))
 	a.WantFile(a.O+"/granted/shell", "")
 	a.WantFile(a.O+"/granted/tool", "x")
 	p.press("1", "Justification: the second")

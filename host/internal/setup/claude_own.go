@@ -48,12 +48,14 @@ func claudeOwnChanges(p Pins) ([]Change, error) {
 	}
 	changes = append(changes, claudeSwitches(p)...)
 	run := shellscript.Quote(hook)
-	for _, event := range []string{"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolBatch", "SessionEnd"} {
+	for _, event := range []string{"SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "PostToolBatch", "SessionEnd"} {
 		entry := claudeHooks{Hooks: []claudeHook{{Type: "command", Command: run}}}
 		switch event {
 		case "PreToolUse":
 			// Claude Code lets a tool run after any failure of its hook but these.
 			entry.Hooks[0].Command, entry.Hooks[0].OnFailure = run+" || exit 2", "block"
+		case "PermissionRequest":
+			entry.Matcher = "Bash|Monitor"
 		case "PostToolUse":
 			entry.Matcher = "Write|Edit|MultiEdit|NotebookEdit"
 		}

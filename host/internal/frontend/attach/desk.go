@@ -22,8 +22,17 @@ func (o Owner) covers(other Owner) bool {
 	return o.Agent == other.Agent && (o.Call == "" || o.Call == other.Call)
 }
 
+// Dialog is what an agent's own question can do.
+type Dialog struct {
+	// Scope is how long a yes should keep the grants, if they can be kept.
+	Scope sdk.Scope
+	// MaxBytes bounds the prompt that it shows whole. A longer one goes to the next answerer.
+	MaxBytes int
+}
+
 // Ticket is a command's request, which waits at the host until the command comes with the token.
 type Ticket struct {
+	// Token is empty if the command needs no approval.
 	Token string
 	// Question, unless it is nil, is what the person must agree to before the token is used. Scope is what a yes is for.
 	Question *sdk.ApprovalRequest
@@ -33,8 +42,10 @@ type Ticket struct {
 // held is a call that goes on after the request that began it was answered.
 type held struct {
 	owner Owner
-	// token is empty for a call of a file tool.
-	token string
+	// token and command are empty for a call of a file tool.
+	token, command string
+	// shown says that the agent has put the question to a person, or that someone else has answered it.
+	shown bool
 	// redeemed is set before release is closed. The rest is set before done is.
 	redeemed      bool
 	release, done chan struct{}
@@ -101,14 +112,17 @@ func (d *desk) finish(match func(*held) bool, redeemed bool) (taken []*held) {
 }
 
 // ask takes a command's request as far as the question for the person at the agent, if it comes to that.
-func (d *desk) ask(ctx context.Context, owner Owner, cmd host.Command, scope sdk.Scope) (Ticket, error) {
-	h := &held{owner: owner, token: rand.Text()}
+func (d *desk) ask(ctx context.Context, owner Owner, cmd host.Command, dialog Dialog) (Ticket, error) {
+	h := &held{owner: owner, token: rand.Text(), command: cmd.Own.Text}
 	question := make(chan Ticket, 1)
 	paused := d.begin(ctx, h, func(ctx context.Context, pause func(context.Context)) {
 		cmd.Approve = func(ctx context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
+			if len(req.Prompt) > dialog.MaxBytes {
+				return sdk.Unavailable, nil
+			}
 			ticket := Ticket{Token: h.token, Question: &req, Scope: sdk.ScopeOnce}
-			if slices.Contains(req.Scopes, scope) {
-				ticket.Scope = scope
+			if slices.Contains(req.Scopes, dialog.Scope) {
+				ticket.Scope = dialog.Scope
 			}
 			select {
 			case question <- ticket:
@@ -123,9 +137,10 @@ func (d *desk) ask(ctx context.Context, owner Owner, cmd host.Command, scope sdk
 		}
 		h.permit, h.result.Err = d.session.Ask(ctx, cmd)
 	})
-	if !paused && h.result.Err != nil {
+	if !paused && (h.result.Err != nil || !h.permit.Needed()) {
 		return Ticket{}, h.result.Err
 	}
+	h.shown = !paused
 	d.keep(h)
 	if paused {
 		return <-question, nil
@@ -133,12 +148,33 @@ func (d *desk) ask(ctx context.Context, owner Owner, cmd host.Command, scope sdk
 	return Ticket{Token: h.token}, nil
 }
 
+// look returns a token's command. With show, it notes that a person is being asked about it.
+func (d *desk) look(token string, show bool) (command string, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	i := slices.IndexFunc(d.calls, func(h *held) bool { return token != "" && h.token == token })
+	if i < 0 {
+		return "", errLapsed()
+	}
+	h := d.calls[i]
+	if h.shown = h.shown || show; !h.shown {
+		return "", sdk.NewError(sdk.ErrApprovalUnavailable, "the agent allowed this request without showing it to the user, so nothing ran").
+			WithFix("tell the user, who can switch to a permission mode that asks, or run `cordon grant`")
+	}
+	return h.command, nil
+}
+
 // redeem takes the coming of a token for the person's yes, and returns what that allows.
 func (d *desk) redeem(token string) (*host.Permit, error) {
-	for _, h := range d.finish(func(h *held) bool { return h.token == token }, true) {
-		return h.permit, h.result.Err
+	taken := d.finish(func(h *held) bool { return h.token == token && h.shown }, true)
+	if len(taken) == 0 {
+		return nil, errLapsed()
 	}
-	return nil, sdk.NewError(sdk.ErrApprovalUnavailable, "this approval was refused, has been used or has lapsed, so nothing ran").WithFix("ask again")
+	return taken[0].permit, taken[0].result.Err
+}
+
+func errLapsed() error {
+	return sdk.NewError(sdk.ErrApprovalUnavailable, "this approval was refused, has been used or has lapsed, so nothing ran").WithFix("ask again")
 }
 
 // open begins a call of a file tool. It returns a result only if the call is refused.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/host"
-	"github.com/cordon/cordon/sdk"
 )
 
 // These requests are for an agent that keeps its own tools.
@@ -23,11 +22,23 @@ func (c *Client) Standing(ctx context.Context, tell bool) (Standing, error) {
 	return r.Standing, err
 }
 
-// Ask begins [host.Session.Ask]. The host takes [Client.Redeem] for the person's yes, and [Client.Settle] for their no.
-// scope is how long the command wants its grants to last.
-func (c *Client) Ask(ctx context.Context, owner Owner, cmd host.Command, scope sdk.Scope) (Ticket, error) {
-	r, err := c.exchange(ctx, request{Kind: kindPetition, Owner: owner, Command: commandOf(cmd), Scope: scope}, nil, nil, nil)
+// Ask begins [host.Session.Ask]. The host takes [Client.Shown] and then [Client.Redeem] for the person's yes,
+// and [Client.Settle] for their no.
+func (c *Client) Ask(ctx context.Context, owner Owner, cmd host.Command, dialog Dialog) (Ticket, error) {
+	r, err := c.exchange(ctx, request{Kind: kindPetition, Owner: owner, Command: commandOf(cmd), Dialog: dialog}, nil, nil, nil)
 	return r.Ticket, err
+}
+
+// Shown says that a ticket's question is being put to a person.
+func (c *Client) Shown(ctx context.Context, token string) error {
+	_, err := c.exchange(ctx, request{Kind: kindShown, Token: token}, nil, nil, nil)
+	return err
+}
+
+// Approved returns the command that a token can be redeemed for.
+func (c *Client) Approved(ctx context.Context, token string) (string, error) {
+	r, err := c.exchange(ctx, request{Kind: kindApproved, Token: token}, nil, nil, nil)
+	return r.Text, err
 }
 
 // Open begins [host.Session.Supervise], which lasts until [Client.Settle]. With an error comes its text for the model.
@@ -55,7 +66,9 @@ func (v *visit) serveOwn(ctx context.Context, req request, done *reply) (err err
 		}
 		done.Standing.Fresh = fresh != ""
 	case kindPetition:
-		done.Ticket, err = v.desk.ask(ctx, req.Owner, v.command(req.Command, nil), req.Scope)
+		done.Ticket, err = v.desk.ask(ctx, req.Owner, v.command(req.Command, nil), req.Dialog)
+	case kindShown, kindApproved:
+		done.Text, err = v.desk.look(req.Token, req.Kind == kindShown)
 	case kindOpen:
 		refusal := v.desk.open(ctx, req.Owner, req.Files)
 		done.Text, err = refusal.Text, refusal.Err

@@ -24,6 +24,8 @@ const (
 	kindAnswer
 	kindStanding
 	kindPetition
+	kindShown
+	kindApproved
 	kindOpen
 	kindSettle
 	// The host sends these.
@@ -45,10 +47,10 @@ type request struct {
 	// Workspace and Mode are for kindResume.
 	Workspace string
 	Mode      sdk.Mode
-	// Command is for kindRun and kindPetition, Token for the first and Scope for the second.
+	// Command is for kindRun and kindPetition, and Dialog for the second. Token is for kindRun, kindShown and kindApproved.
 	Command command
 	Token   string
-	Scope   sdk.Scope
+	Dialog  Dialog
 	// Owner is for kindPetition, kindOpen and kindSettle, Files for kindOpen, and Tell for kindStanding.
 	Owner Owner
 	Files host.OwnFiles

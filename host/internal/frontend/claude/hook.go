@@ -17,12 +17,13 @@ type event string
 
 // The events that [Hook] must be given.
 const (
-	sessionStart     event = "SessionStart"
-	userPromptSubmit event = "UserPromptSubmit"
-	preToolUse       event = "PreToolUse"
-	postToolUse      event = "PostToolUse"
-	postToolBatch    event = "PostToolBatch"
-	sessionEnd       event = "SessionEnd"
+	sessionStart      event = "SessionStart"
+	userPromptSubmit  event = "UserPromptSubmit"
+	preToolUse        event = "PreToolUse"
+	permissionRequest event = "PermissionRequest"
+	postToolUse       event = "PostToolUse"
+	postToolBatch     event = "PostToolBatch"
+	sessionEnd        event = "SessionEnd"
 )
 
 type input struct {
@@ -101,7 +102,7 @@ func Hook(ctx context.Context, hosts own.Hosts, prefix string, r io.Reader, w io
 	case err != nil:
 		out.Message = render.Lines(out.Message, "cordon: "+err.Error())
 	}
-	if a.Event = in.Event; a.Decision != "" || a.Context != "" {
+	if a.Event = in.Event; a.Decision != "" || a.Context != "" || a.Input != nil {
 		out.Answer = &a
 	}
 	return json.NewEncoder(w).Encode(out)
@@ -124,6 +125,8 @@ func (h *hook) answer(ctx context.Context) (answer, error) {
 	switch h.Event {
 	case preToolUse:
 		return h.beforeTool(ctx)
+	case permissionRequest:
+		return answer{}, h.shown(ctx)
 	case sessionStart:
 		if err := h.attach(ctx); err != nil {
 			return answer{}, err

@@ -14,14 +14,22 @@ import (
 type script struct {
 	// command is what the model wrote.
 	command string
-	// body is the script up to its last &&, and cwdFile the FILE. Claude Code starts the next command in the folder that it reads there.
-	body, cwdFile string
-	zsh           bool
+	// setUp is the script up to its eval, and cwdFile the FILE. Claude Code starts the next command in the folder that it reads there.
+	setUp, cwdFile string
+	zsh            bool
+}
+
+// body is the script without its last step.
+func (s script) body() string {
+	if s.cwdFile == "" {
+		return s.command
+	}
+	return s.setUp + "eval " + shellscript.Quote(s.command)
 }
 
 // parseScript takes a script of any other form to be its own command. That one is confined like the rest, and only shown less well.
 func parseScript(text string) script {
-	whole := script{command: text, body: text}
+	whole := script{command: text}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil || len(file.Stmts) == 0 {
 		return whole
@@ -36,11 +44,11 @@ func parseScript(text string) script {
 	}
 	argv := words(eval)
 	cwdFile, _ := shellscript.Literal(last.Y.Redirs[0].Word)
-	if len(argv) != 2 || argv[0] != "eval" {
+	if len(argv) != 2 || argv[0] != "eval" || cwdFile == "" {
 		return whole
 	}
-	zsh := strings.Contains(text[:eval.Pos().Offset()], "/snapshot-zsh-")
-	return script{command: argv[1], body: text[:last.OpPos.Offset()], cwdFile: cwdFile, zsh: zsh}
+	setUp := text[:eval.Pos().Offset()]
+	return script{command: argv[1], setUp: setUp, cwdFile: cwdFile, zsh: strings.Contains(setUp, "/snapshot-zsh-")}
 }
 
 // words returns the words of a simple command, unless the shell would expand one.
@@ -59,22 +67,36 @@ func words(stmt *syntax.Stmt) (argv []string) {
 	return argv
 }
 
-// The hook adds a line with a token to a command that a person is asked about. Claude Code runs that command only after a yes.
-const tokenLine = "# cordon-approval: "
+// While a person is asked about a command, the hook puts a token in its place, and the shell puts the command back.
+// Claude Code drops a hook's question if its own checks have a doubt about the command, and may then allow it by itself.
+// They have none about a token.
+const tokenCommand = "true cordon-approval-"
 
-func withToken(command, token string) string { return tokenLine + token + "\n" + command }
-
-// cutToken returns the command as it was before [withToken].
-func cutToken(command string) (_, token string) {
-	rest, ok := strings.CutPrefix(command, tokenLine)
-	if !ok {
-		return command, ""
+// standIn is the command that stands for another. It has the question as comments, because
+// Claude Code's dialog shows a command whole, and only ten lines of a hook's reason.
+func standIn(token, question string) string {
+	var text strings.Builder
+	text.WriteString(tokenCommand + token)
+	for line := range strings.SplitSeq(question, "\n") {
+		start := "\n# "
+		for part := range slices.Chunk([]rune(line), maxLine) {
+			text.WriteString(start + string(part))
+			start = "\n#   … "
+		}
 	}
-	token, command, _ = strings.Cut(rest, "\n")
-	return command, token
+	return text.String()
 }
 
-// holdsToken reports whether a model's command has a line that could pass for the hook's, even if Claude Code drops what is before it.
+// tokenIn returns the token of a [standIn], or "".
+func tokenIn(command string) string {
+	first, _, _ := strings.Cut(command, "\n")
+	if token, ok := strings.CutPrefix(first, tokenCommand); ok {
+		return token
+	}
+	return ""
+}
+
+// holdsToken reports whether a model's command could pass for the hook's, even if Claude Code drops a part of it.
 func holdsToken(command string) bool { return tokenPattern().MatchString(command) }
 
-var tokenPattern = lazyre.New(tokenLine + `[A-Z2-7]{26}`)
+var tokenPattern = lazyre.New(tokenCommand + `[A-Z2-7]{26}`)

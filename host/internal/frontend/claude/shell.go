@@ -44,12 +44,17 @@ func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, er
 	defer client.Close()
 
 	s := parseScript(text)
-	command, token := cutToken(s.command)
-	cmd := host.Command{Dir: dir, Stderr: os.Stderr, Own: &host.OwnCommand{Text: command}}
+	token := tokenIn(s.command)
+	if token != "" {
+		if s.command, err = client.Approved(ctx, token); err != nil {
+			return nil, err
+		}
+	}
+	cmd := host.Command{Dir: dir, Stderr: os.Stderr, Own: &host.OwnCommand{Text: s.command}}
 	// The command may be unable to write the file for its folder, so it reports that folder in its output.
-	script, trail := cwd.After(s.body)
+	script, trail := cwd.After(s.body())
 	if cmd.Script = script; s.cwdFile == "" {
-		cmd.Script = s.body
+		cmd.Script = s.body()
 	}
 	// Claude Code gives both streams one file. Joining them in the shell keeps their order.
 	if sameFile(os.Stdout, os.Stderr) {
@@ -71,7 +76,12 @@ func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, er
 		_ = r.Close()
 	}()
 	cmd.Stdout = w
-	outcome, err := client.Redeem(ctx, cmd, token)
+	var outcome *host.Outcome
+	if token != "" {
+		outcome, err = client.Redeem(ctx, cmd, token)
+	} else {
+		outcome, err = own.Run(ctx, client, cmd)
+	}
 	_ = w.Close()
 	// A daemon that a full-access command left may hold the pipe open.
 	_ = r.SetReadDeadline(time.Now().Add(drainLimit))

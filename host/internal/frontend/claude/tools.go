@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/host/internal/frontend/own"
 	"github.com/cordon/cordon/host/internal/home"
 	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -81,7 +82,7 @@ func (h *hook) command(ctx context.Context, args own.Members) (answer, error) {
 			WithFix("tell the user to run `cordon doctor` in this project, which finds the setting that replaces it")
 	}
 	if holdsToken(command) {
-		return answer{}, sdk.NewError(sdk.ErrInvalidArgs, "only Cordon may add the line %q to a command", strings.TrimSpace(tokenLine)).WithFix("leave it out")
+		return answer{}, sdk.NewError(sdk.ErrInvalidArgs, "only Cordon may put an approval's token in a command").WithFix("send the command itself")
 	}
 	request, err := own.ParseRequest(command)
 	if err == nil {
@@ -94,7 +95,9 @@ func (h *hook) command(ctx context.Context, args own.Members) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	if request.Why = cmp.Or(request.Why, args.Text("description")); args.Is("dangerouslyDisableSandbox") && !request.Asks() {
+	request.Why = cmp.Or(request.Why, args.Text("description"))
+	byFlag := args.Is("dangerouslyDisableSandbox") && !request.Asks()
+	if byFlag {
 		request.Mode = sdk.DangerFullAccess
 	}
 	described := &host.OwnCommand{ID: h.Call, Text: command, Background: args.Is("run_in_background") || h.Tool == "Monitor"}
@@ -103,19 +106,55 @@ func (h *hook) command(ctx context.Context, args own.Members) (answer, error) {
 		return h.spared(standing), nil
 	}
 
-	ticket, err := h.client.Ask(ctx, h.owner(), cmd, request.Scope)
-	if err != nil {
-		return answer{}, err
+	if !hasDialog(command) {
+		// The shell takes the request to the inbox.
+		a := h.spared(standing)
+		if byFlag {
+			lines := render.DirectiveMode + string(cmd.Escalate) + "\n" + render.DirectiveWhy + sdk.Visible(cmd.Justification) + "\n"
+			args.SetText("command", lines+command)
+			a.Input = args
+		}
+		return a, nil
 	}
-	a := answer{Decision: ask}
-	if ticket.Question != nil {
-		a.Reason = question(ticket)
-	} else if h.Mode != "plan" {
-		a.Decision = allow
+	ticket, err := h.client.Ask(ctx, h.owner(), cmd, attach.Dialog{Scope: request.Scope, MaxBytes: maxQuestion})
+	if err != nil || ticket.Token == "" {
+		return h.spared(standing), err
 	}
-	args["command"], err = json.Marshal(withToken(command, ticket.Token))
-	a.Input = args
-	return a, err
+	if ticket.Question == nil {
+		args.SetText("command", standIn(ticket.Token, "This stands for a command that was approved outside Claude Code."))
+		return answer{Decision: cmp.Or(h.spared(standing).Decision, ask), Input: args}, nil
+	}
+	text := question(ticket)
+	args.SetText("command", standIn(ticket.Token, text))
+	headline, _, _ := strings.Cut(text, "\n")
+	return answer{Decision: ask, Reason: "Cordon asks: " + headline, Input: args}, nil
+}
+
+// Claude Code's dialog scrolls, but it shows nothing at all of a command that is very long or has a very long line.
+const (
+	maxCommand      = 2000
+	maxCommandLines = 25
+	maxQuestion     = 8000
+	maxLine         = 400
+)
+
+// hasDialog reports whether a person is there, and could see all of a command at a glance.
+func hasDialog(command string) bool {
+	return os.Getenv("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli" && len(command) <= maxCommand && strings.Count(command, "\n") < maxCommandLines
+}
+
+// shown tells the host that Claude Code is about to ask a person, if the call is one that has a token.
+func (h *hook) shown(ctx context.Context) error {
+	var args own.Members
+	_ = json.Unmarshal(h.Arguments, &args)
+	token := tokenIn(args.Text("command"))
+	if token == "" {
+		return nil
+	}
+	if err := h.attach(ctx); err != nil {
+		return err
+	}
+	return h.client.Shown(ctx, token)
 }
 
 // question is the text of Claude Code's dialog, which takes only a yes or a no.

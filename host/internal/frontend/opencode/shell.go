@@ -10,7 +10,6 @@ import (
 
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/host/internal/frontend/own"
-	"github.com/cordon/cordon/sdk"
 )
 
 // A command in a slash command's template belongs to no conversation, and gets a session of its own.
@@ -21,10 +20,6 @@ func sessionID(conversation string) string {
 // Shell runs one of opencode's commands in the conversation's session. A request goes to the inbox:
 // opencode's own dialog shows a plugin's text only in part, and its settings can answer that dialog.
 func Shell(ctx context.Context, hosts own.Hosts, script string) (*host.Outcome, error) {
-	request, err := own.ParseRequest(script)
-	if err != nil {
-		return nil, err
-	}
 	dir, err := own.Workdir()
 	if err != nil {
 		return nil, err
@@ -40,19 +35,7 @@ func Shell(ctx context.Context, hosts own.Hosts, script string) (*host.Outcome, 
 		defer func() { _ = hosts.Stop(context.WithoutCancel(ctx), id) }()
 	}
 	cmd := host.Command{Script: script, Dir: dir, Stdout: os.Stdout, Stderr: os.Stderr, Own: &host.OwnCommand{Text: script}}
-	if request.Asks() {
-		standing, err := client.Standing(ctx, false)
-		if err != nil {
-			return nil, err
-		}
-		cmd = request.For(cmd, standing.Mode)
-		// opencode shows a command's output while it runs.
-		cmd.Approve = func(_ context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
-			fmt.Fprintf(os.Stderr, "cordon: this needs the user's approval. In another terminal, `cordon approvals --watch` shows the request %s and takes the answer.\n", req.ID)
-			return sdk.Unavailable, nil
-		}
-	}
-	outcome, err := client.Run(ctx, cmd)
+	outcome, err := own.Run(ctx, client, cmd)
 	own.Report(os.Stderr, client, outcome)
 	return outcome, err
 }

@@ -34,3 +34,8 @@ func (m Members) Texts(names ...string) (texts []string) {
 
 // Is reports whether a member is true.
 func (m Members) Is(name string) bool { return string(m[name]) == "true" }
+
+// SetText gives a member a string.
+func (m Members) SetText(name, text string) {
+	m[name], _ = json.Marshal(text) // strings always encode
+}

@@ -1,9 +1,12 @@
 package own
 
 import (
+	"context"
+	"fmt"
 	"strings"
 
 	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/host/internal/frontend/attach"
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/sdk"
 )
@@ -60,4 +63,25 @@ func (r Request) For(cmd host.Command, session sdk.Mode) host.Command {
 		}
 	}
 	return cmd
+}
+
+// Run runs an agent's command. If that opens with a request, the request goes to the inbox,
+// and the command's output says so: the agents show that output while they wait.
+func Run(ctx context.Context, client *attach.Client, cmd host.Command) (*host.Outcome, error) {
+	request, err := ParseRequest(cmd.Own.Text)
+	if err != nil {
+		return nil, err
+	}
+	if request.Asks() {
+		standing, err := client.Standing(ctx, false)
+		if err != nil {
+			return nil, err
+		}
+		cmd = request.For(cmd, standing.Mode)
+		cmd.Approve = func(_ context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
+			_, _ = fmt.Fprintf(cmd.Stderr, "cordon: waiting for the user's approval of the request %s; in another terminal, run `cordon approvals --watch`\n", req.ID)
+			return sdk.Unavailable, nil
+		}
+	}
+	return client.Run(ctx, cmd)
 }
