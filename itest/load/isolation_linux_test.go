@@ -109,7 +109,7 @@ func TestAScriptPluginFindsNoPlantedInterpreter(t *testing.T) {
 
 func TestADanglingConfigFolderIsNotAnAbsentOne(t *testing.T) {
 	e := harness.New(t)
-	e.Sh(`rm -r ~/.config/cordon; ln -s /nonexistent ~/.config/cordon`)
+	e.Sh(`rm -r ~/.config/cordon; ln -s "$O/none" ~/.config/cordon`)
 	if got := e.JSON("touch ran"); got.Error.Code != "INVALID_CONFIG" {
 		t.Errorf("%+v", got)
 	}
