@@ -26,4 +26,11 @@ func TestACommandHasItsCallersTimerSlack(t *testing.T) {
 			}
 		}
 	})
+	e := harness.New(t)
+	editor := e.Command("acp", "--", "sh", "-c", script)
+	// The editor's input stays open.
+	_, _ = editor.StdinPipe()
+	if got := e.Finish(editor); got.Stdout != string(own) {
+		t.Errorf("an editor's agent: got %s, want %q", got, own)
+	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/cordon/cordon/internal/approvalinbox"
+	"github.com/cordon/cordon/internal/timerslack"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -83,7 +84,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error
 	fromAgent, agentOut := io.Pipe()
 	p.agent.out, p.program, cmd.Stdout, cmd.Stderr = toAgent, cmd.Path, agentOut, opts.Stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return errors.Join(toAgent.Close(), cmd.Process.Signal(syscall.SIGTERM)) }, sdk.StopGrace
-	if err := cmd.Start(); err != nil {
+	if timerslack.Usual(func() { err = cmd.Start() }); err != nil {
 		return sdk.NewError(sdk.ErrSpawnFailed, "cannot start the agent %s", sdk.Visible(opts.Agent[0])).WithCause(err).
 			WithFix("install it, or give its absolute path")
 	}
