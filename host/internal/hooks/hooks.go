@@ -84,13 +84,15 @@ func Run(ctx context.Context, shell sdk.Shell, cmd sdk.Command, in Input, networ
 		return Verdict{Blocked: before, Reason: "the hook could not run: " + err.Error()}
 	case outcome.TimedOut:
 		return Verdict{Blocked: before, Reason: fmt.Sprintf("the hook timed out after %s", cmd.Timeout)}
+	case outcome.LimitHit == sdk.LimitMemory:
+		return Verdict{Blocked: before, Reason: "the hook was killed at the limit on memory"}
 	case outcome.Signal != "":
 		return Verdict{Blocked: before, Reason: "the hook was killed by " + outcome.Signal}
 	}
 	out := stdout.Take()
 	return judge(before, ending{
 		code: outcome.ExitCode, stdout: out.Text, stderr: strings.TrimSpace(stderr.Take().Text),
-		truncated: out.Truncated, denied: outcome.Sandbox != nil && outcome.Sandbox.Denied,
+		truncated: out.Truncated, denied: outcome.Sandbox != nil && outcome.Sandbox.Denied, hit: outcome.LimitHit,
 	})
 }
 
@@ -110,12 +112,18 @@ type ending struct {
 	stdout, stderr string
 	// truncated says that stdout is only a tail, and denied that the sandbox refused the hook something.
 	truncated, denied bool
+	// hit is the limit that the hook ran into. The host has then turned an exit code of 0 into 1.
+	hit sdk.Limit
 }
 
 // judge blocks a call whose guard did not get to give its verdict, as well as one that it refused.
 func judge(before bool, e ending) Verdict {
 	v := Verdict{ExitCode: &e.code, Reason: e.stderr}
 	switch {
+	case e.hit != "" && e.code != 2:
+		if v.Blocked, v.Reason = refusal(e.stdout); !v.Blocked {
+			v.Blocked, v.Reason = before, fmt.Sprintf("the hook hit the limit on %s, so a part of it may not have run", sdk.Visible(string(e.hit)))
+		}
 	case e.code == 0 && e.truncated:
 		v.Blocked, v.Reason = before, fmt.Sprintf("the hook printed more than %d bytes, so its reply could not be read", capture.TailSize)
 	case e.code == 0:

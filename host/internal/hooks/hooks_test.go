@@ -1,6 +1,11 @@
 package hooks
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/sdk"
+)
 
 func TestJudge(t *testing.T) {
 	for _, c := range []struct {
@@ -22,6 +27,24 @@ func TestJudge(t *testing.T) {
 		e := ending{code: c.code, stdout: c.stdout, stderr: c.stderr}
 		before, after := judge(true, e), judge(false, e)
 		if before.Blocked != c.before || after.Blocked != c.after || before.Reason != c.reason {
+			t.Errorf("%+v: before %+v, after %+v", c, before, after)
+		}
+	}
+}
+
+func TestAGuardThatWasRefusedAForkBlocks(t *testing.T) {
+	for _, c := range []struct {
+		ending
+		after  bool
+		reason string
+	}{
+		{ending{code: 1}, false, "the limit on processes"},
+		{ending{code: 1, stdout: `{"decision":"block","reason":"forbidden"}`}, true, "forbidden"},
+		{ending{code: 2, stderr: "forbidden"}, true, "forbidden"},
+	} {
+		c.hit = sdk.LimitProcesses
+		before, after := judge(true, c.ending), judge(false, c.ending)
+		if !before.Blocked || after.Blocked != c.after || !strings.Contains(before.Reason, c.reason) {
 			t.Errorf("%+v: before %+v, after %+v", c, before, after)
 		}
 	}
