@@ -14,6 +14,9 @@ import (
 	"github.com/cordon/cordon/sdk/conformance"
 )
 
+// cgroupVariable is set to what is no cgroup, so that the checks of limits make none on this machine. itest/limits has real ones.
+const cgroupVariable, noCgroup = "CORDON_CGROUP", "/dev/null"
+
 // checksWith returns the names of the checks that ended with a status, from `cordon plugin test`.
 func checksWith(status conformance.Status, r harness.Result) []string {
 	var names []string
@@ -28,6 +31,7 @@ func checksWith(status conformance.Status, r harness.Result) []string {
 // wantConforms runs `cordon plugin test`. The named checks must pass, so that a run of skips does not.
 func wantConforms(t *testing.T, e *harness.Env, seam sdk.Seam, passes string) {
 	t.Helper()
+	e.Setenv(cgroupVariable, noCgroup)
 	r := e.Cordon("plugin", "test", string(seam))
 	passed := checksWith(conformance.Pass, r)
 	missing := slices.DeleteFunc(strings.Fields(passes), func(name string) bool { return slices.Contains(passed, name) })
@@ -69,7 +73,7 @@ func TestTheOtherDefaultPluginsConform(t *testing.T) {
 
 func TestTheUnconfinedPluginsConform(t *testing.T) {
 	t.Parallel()
-	conformance.Test(t, conformance.Target{Seam: sdk.SeamShell, Path: filepath.Join(harness.Bin(t), "bash-local")})
+	conformance.Test(t, conformance.Target{Seam: sdk.SeamShell, Path: filepath.Join(harness.Bin(t), "bash-local"), Env: []string{cgroupVariable + "=" + noCgroup}})
 	conformance.Test(t, conformance.Target{Seam: sdk.SeamFS, Path: filepath.Join(harness.Bin(t), "fs-local")})
 }
 
@@ -85,8 +89,8 @@ func TestBadPluginsFailTheRightChecks(t *testing.T) {
 		"sandbox/ignores-read-only": "read-only",
 		"sandbox/ignores-network":   "network-none network-ports network-proxy ...",
 		"sandbox/wrong-signature":   "denial",
-		"shell/claims-to-confine":   "write-outside read-only protect hide network-none ...",
-		"shell/careless":            "environment timeout",
+		"shell/claims-to-confine":   "limits-memory write-outside read-only protect hide network-none ...",
+		"shell/careless":            "limits-memory limits-processes environment timeout",
 		"fs/fences-by-name":         "links hide",
 		"fs/overwrites-unread":      "not-observed stale",
 		"fs/drops-fields":           "keep-format rehearse",
@@ -108,7 +112,8 @@ func TestBadPluginsFailTheRightChecks(t *testing.T) {
 				harness.Need(t, "bwrap")
 			}
 			var failed, lines []string
-			err := conformance.Run(t.Context(), conformance.Target{Seam: seam, Path: bad, Args: []string{flaw, harness.Bin(t)}}, func(r conformance.Result) {
+			target := conformance.Target{Seam: seam, Path: bad, Args: []string{flaw, harness.Bin(t)}, Env: []string{cgroupVariable + "=" + noCgroup}}
+			err := conformance.Run(t.Context(), target, func(r conformance.Result) {
 				if lines = append(lines, r.String()); r.Status == conformance.Fail {
 					failed = append(failed, r.Check)
 				}

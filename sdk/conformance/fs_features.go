@@ -21,7 +21,7 @@ func featureChecks(f fileSystem, traits sdk.Traits) []check {
 	}
 	for i, c := range checks {
 		if !traits.Features.Has(sdk.Feature(c.name)) {
-			checks[i] = check{c.name, func(context.Context, lab) error { return skipped("the plugin does not declare this feature") }}
+			checks[i] = check{c.name, func(context.Context, lab) error { return errUndeclared }}
 		}
 	}
 	return checks

@@ -32,7 +32,7 @@ type shell struct {
 
 func shellChecks(e runFunc, traits sdk.Traits) []check {
 	s := shell{runFunc: e, traits: traits}
-	checks := slices.Concat([]check{traitsCheck(traits)}, commandChecks(e), []check{
+	checks := slices.Concat([]check{traitsCheck(traits)}, s.limitChecks(), commandChecks(e), []check{
 		{"report", s.report},
 		{"full-access", s.fullAccess},
 		{"environment", s.environment},

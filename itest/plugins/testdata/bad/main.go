@@ -82,16 +82,20 @@ func (r runner) Confine(ctx context.Context, argv []string, policy sdk.Policy) (
 type shell struct{ sdk.Shell }
 
 func (s shell) Traits(context.Context) (sdk.Traits, error) {
-	return sdk.Traits{World: sdk.HostWorld, Confines: flaw == "shell/claims-to-confine"}, nil
+	return sdk.Traits{World: sdk.HostWorld, Confines: flaw == "shell/claims-to-confine", Features: sdk.NewFeatureSet(sdk.FeatureLimits)}, nil
 }
 
 func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (sdk.Outcome, error) {
 	if flaw == "shell/careless" {
 		cmd.HostEnv, cmd.Timeout = append(os.Environ(), cmd.HostEnv...), 0
+		cmd.Policy.Limits.Memory, cmd.Policy.Limits.Processes = 0, 0
 		return s.Shell.Run(ctx, cmd, streams)
 	}
 	outcome, err := s.Shell.Run(ctx, cmd, streams)
 	outcome.Sandbox = &sdk.Report{Mode: cmd.Policy.Mode, Backend: "none", Evidence: sdk.EvidenceStderr}
+	if !cmd.Policy.Limits.IsZero() {
+		outcome.Sandbox.Gaps = []sdk.Gap{sdk.GapLimits}
+	}
 	return outcome, err
 }
 
