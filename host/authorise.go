@@ -182,7 +182,7 @@ func (c *call) escalate(ctx context.Context, pt petition, describe describer) (r
 	}
 	given, wider := pt.wider.grants, pt.wider
 	wider.grants = slices.Concat(asked, given)
-	extras := escalation.Extras{Background: c.background}
+	extras := escalation.Extras{Background: c.background, Credentials: c.rt.exposedCredentials()}
 	var scopes []sdk.Scope
 	if len(asked) > 0 && pt.disabled == nil {
 		p, err := c.vet(ctx, wider)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/internal/protocol/enforcement"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -31,6 +32,10 @@ func (s *Session) ownCredentials(given []Credential) (checked []policy.Credentia
 		for i, host := range c.Hosts {
 			if hosts[i], err = policy.CredentialHost(host); err != nil {
 				return nil, sdk.Errorf(sdk.ErrInvalidArgs, "the credential %s: %v", sdk.Visible(c.Env), err)
+			}
+			if policy.IsPublished(hosts[i], s.rt.deployment.Policy.PublishPorts) {
+				return nil, sdk.NewError(sdk.ErrInvalidArgs, "the credential %s would go to a command's own server", sdk.Visible(c.Env)).
+					WithFix("remove the port of %s from publish_ports", hosts[i])
 			}
 		}
 		checked = append(checked, policy.Credential{Name: c.Env, Env: c.Env, Hosts: hosts, Headers: c.Headers})
@@ -59,10 +64,14 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 		return nil
 	}
 	current := func(name string) string { return cmp.Or(policy.Lookup(p.Env, name), policy.Lookup(p.HostEnv, name)) }
-	if bin, err := s.proxyKit.Bin(); err != nil {
-		s.notify("ssh will not use the proxy, because its wrapper cannot be made (" + sdk.Visible(err.Error()) + "); point CORDON_STATE_DIR at a writable folder")
-	} else if path := current("PATH"); bin != "" && path != "" {
-		p.Env = append(slices.Clip(p.Env), "PATH="+bin+string(filepath.ListSeparator)+path)
+	if ssh, err := s.proxyKit.SSH(); err != nil {
+		s.notify("ssh will not use the proxy, because its wrapper cannot be made (" + sdk.Visible(err.Error()) + "); point CORDON_STATE_DIR at another folder")
+	} else if path := current("PATH"); ssh.Bin != "" && path != "" {
+		// GIT_SSH is git's last choice, so it replaces nothing. It serves a script that sets a PATH of its own.
+		p.Env = append(slices.Clip(p.Env), "PATH="+ssh.Bin+string(filepath.ListSeparator)+path, "GIT_SSH="+cmp.Or(current("GIT_SSH"), ssh.Wrapper))
+		if enforcement.OutOfView(p.Policy, ssh.Program) {
+			p.Policy = enforcement.Uncovered(p.Policy, ssh.Program, sdk.KindFile, sdk.SourceProgram)
+		}
 	}
 	if len(p.Credentials) > 0 {
 		trust, err := s.proxyKit.Trust(s.rt.resolver.Getenv)
@@ -75,8 +84,12 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 		p.injection = &sdk.Injection{Credentials: p.Credentials, Authority: trust.Authority, AuthorityKey: trust.Key}
 	}
 	if dir := s.proxyKit.Dir(); dir != "" && p.Policy.Decide(dir).Access != sdk.AccessRead {
-		p.Policy.Rules = append(slices.Clone(p.Policy.Rules), sdk.Rule{Path: dir, Access: sdk.AccessRead, Kind: sdk.KindDir, Source: sdk.SourceState})
-		slices.SortFunc(p.Policy.Rules, func(a, b sdk.Rule) int { return strings.Compare(a.Path, b.Path) })
+		p.Policy = enforcement.Uncovered(p.Policy, dir, sdk.KindDir, sdk.SourceState)
 	}
 	return nil
+}
+
+// exposedCredentials returns the variables whose values a command with no sandbox could read from this process.
+func (r *Runtime) exposedCredentials() []string {
+	return slices.DeleteFunc(slices.Clone(r.deployment.Policy.Guarded), func(name string) bool { return r.resolver.Getenv(name) == "" })
 }

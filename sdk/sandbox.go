@@ -150,6 +150,9 @@ const (
 	// GapCredentials means that the command has no network and processes of its own, so other programs
 	// can use its proxy's credentials, and it may be able to read them from Cordon's environment.
 	GapCredentials Gap = "credentials"
+	// GapOuterProxy means that the proxy hands allowed names to another proxy, which looks
+	// them up for itself, and may connect to an address that the policy would refuse.
+	GapOuterProxy Gap = "outer-proxy"
 	// GapSnapshots means that the command could read the copies of files that are kept for undo.
 	GapSnapshots Gap = "snapshots"
 	// GapLimits means that some of the [Limits] are not enforced, or that the command has a way out of them.

@@ -19,6 +19,8 @@ type network struct {
 	decided   func(sdk.NetworkDecision)
 	injection *sdk.Injection
 	publisher *publisher
+	// byAddress is [netproxy.Options.ByAddress].
+	byAddress bool
 
 	proxy *netproxy.Proxy
 	// port is the proxy's, or zero, and env announces it.
@@ -50,7 +52,7 @@ func (n *network) open(port string) (err error) {
 		n.env = netproxy.Env(n.port, n.policy.AllowHosts)
 	}
 	n.proxy, err = netproxy.New(n.policy.AllowHosts, netproxy.Options{
-		Resolver: n.resolver, OnDecision: n.record, Injection: n.injection, Getenv: os.Getenv,
+		Resolver: n.resolver, OnDecision: n.record, Injection: n.injection, Getenv: os.Getenv, ByAddress: n.byAddress,
 	})
 	return err
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -28,10 +29,13 @@ func (l *run) announceToJava() {
 	}
 }
 
-// credentialGaps names what is open when the proxy listens on the host's own loopback.
-func credentialGaps(cmd sdk.Command, c sdk.Confinement) []sdk.Gap {
+// proxyGaps names what is open when the proxy listens on the host's own loopback, or leaves names to another proxy.
+func proxyGaps(cmd sdk.Command, c sdk.Confinement) (gaps []sdk.Gap) {
 	if cmd.Injection != nil && hasDescriptor(c, sdk.DescriptorProxy) {
-		return []sdk.Gap{sdk.GapCredentials}
+		gaps = append(gaps, sdk.GapCredentials)
 	}
-	return nil
+	if n := cmd.Policy.Network; n.Mode == sdk.NetworkProxy && !cmd.Policy.RequireFull && netproxy.Delegates(n.AllowHosts, os.Getenv) {
+		gaps = append(gaps, sdk.GapOuterProxy)
+	}
+	return gaps
 }

@@ -13,7 +13,7 @@ func TestAProxyOnTheHostsLoopbackIsAGapForCredentials(t *testing.T) {
 		kind      sdk.DescriptorKind
 		gap       bool
 	}{{&sdk.Injection{}, sdk.DescriptorProxy, true}, {&sdk.Injection{}, sdk.DescriptorListeners, false}, {nil, sdk.DescriptorProxy, false}} {
-		gaps := credentialGaps(sdk.Command{Injection: c.injection}, sdk.Confinement{Descriptors: []sdk.Descriptor{{Kind: c.kind}}})
+		gaps := proxyGaps(sdk.Command{Injection: c.injection}, sdk.Confinement{Descriptors: []sdk.Descriptor{{Kind: c.kind}}})
 		if slices.Contains(gaps, sdk.GapCredentials) != c.gap {
 			t.Errorf("%+v: %v", c, gaps)
 		}

@@ -65,7 +65,10 @@ func (e *Executor) prepare(ctx context.Context, cmd sdk.Command, argv []string, 
 		return nil, err
 	}
 	l.company = e.sessions.enter(cmd.Session, l.isolation())
-	l.network = &network{policy: cmd.Policy.Network, resolver: e.options.Resolver, decided: decided, injection: cmd.Injection, publisher: &e.publisher}
+	l.network = &network{
+		policy: cmd.Policy.Network, resolver: e.options.Resolver, decided: decided,
+		injection: cmd.Injection, publisher: &e.publisher, byAddress: cmd.Policy.RequireFull,
+	}
 	if err := l.limit(ctx); err != nil {
 		l.release()
 		return nil, err
@@ -111,7 +114,7 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	if err := checkPublishable(l.cmd.Policy.Network, l.confinement); err != nil {
 		return err
 	}
-	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), credentialGaps(l.cmd, l.confinement)...)
+	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), proxyGaps(l.cmd, l.confinement)...)
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
 }
 

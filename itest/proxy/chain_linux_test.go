@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +24,7 @@ func behindCompanyProxy(t *testing.T, e *harness.Env) {
 		switch {
 		case r.Header.Get("Proxy-Authorization") != login:
 			http.Error(w, "who are you?", http.StatusProxyAuthRequired)
-		case strings.HasPrefix(r.Host, "banned."):
+		case strings.HasPrefix(r.Host, "banned."), strings.Contains(r.Host, ".near.test"):
 			http.Error(w, fmt.Sprint("banned for outer-password@1 ", r.Header), http.StatusForbidden)
 		case r.Method == http.MethodConnect:
 			far := must(net.Dial("tcp", siteAddress+":"+port))
@@ -66,6 +68,33 @@ func TestTheProxyChainsToTheCompanys(t *testing.T) {
 			t.Errorf("the login got out: %s", facts.Stdout.Text)
 		}
 	})
+}
+
+func TestANameThatIsLeftToTheCompanysProxyIsAGap(t *testing.T) {
+	harness.Need(t, "curl")
+	e := harness.NewOn(t, "namespace", os.Getuid())
+	s := newSite(t, e, siteAddress, false)
+	e.Policy(`network = "proxy"`, `allow_hosts = ["*.far.test", "www.near.test", "`+nearAddress+`"]`)
+	behindCompanyProxy(t, e)
+	far, near := "curl -sS http://www.far.test:"+s.port+"/open/hello; ", "curl -sS http://www.near.test:"+s.port+"/open/hello; "
+	if facts := e.JSON(far); facts.Stdout.Text != "hello\n" || !slices.Contains(facts.Sandbox.Gaps, "outer-proxy") {
+		t.Errorf("%+v", facts)
+	}
+	e.Setenv("no_proxy", "far.test,near.test")
+	if facts := e.JSON("true"); len(facts.Sandbox.Gaps) > 0 {
+		t.Errorf("with every name exempt: %+v", facts)
+	}
+	e.Unsetenv("no_proxy")
+
+	// The company's proxy bans the name under near.test, so only a request for its address gets through.
+	if r := e.Run(near); !strings.Contains(r.Stdout, "banned") {
+		t.Errorf("the control: %s", r)
+	}
+	e.Policy("require_full_enforcement = true")
+	facts := e.JSON(near + far)
+	if out := facts.Stdout.Text; !strings.HasPrefix(out, "hello\ncordon: ") || !strings.Contains(out, "not asked for a name") || len(facts.Sandbox.Gaps) > 0 {
+		t.Errorf("under full enforcement: %+v", facts)
+	}
 }
 
 func TestAnUnusableCompanyProxyIsNamedAndNotBypassed(t *testing.T) {

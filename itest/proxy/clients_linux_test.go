@@ -30,7 +30,9 @@ const (
 		repositories { maven { url = System.getenv("URL") + "/maven"; allowInsecureProtocol = true
 			credentials { username = "me"; password = System.getenv("DEMO") } } }
 		print configurations.c.singleFile.text' >build.gradle; gradle -q --no-daemon help >out; head -1 out`
-	httpx       = ` -c 'import httpx, os; print(httpx.get(os.environ["URL"] + "/hello", headers={"X-Api-Key": os.environ["DEMO"]}).text, end="")'`
+	httpx = ` -c 'import httpx, os; print(httpx.get(os.environ["URL"] + "/hello", headers={"X-Api-Key": os.environ["DEMO"]}).text, end="")'`
+	// sorted passes the variables on in the order of their names, as uv does.
+	sorted      = `mapfile -d '' all < <(env -0 | LC_ALL=C sort -z); env -i "${all[@]}" `
 	npm         = `npm view --no-update-notifier --fetch-retries=0 --registry "$URL/" "--${URL#*:}/:_authToken=$DEMO" pkg version`
 	fetchInNode = `"$TOOLS/clients/bin/node" --no-warnings -e 'fetch(process.env.URL + "/hello", {headers: {"X-Api-Key": process.env.DEMO}})
 		.then(r => r.text()).then(text => process.stdout.write(text))'`
@@ -47,7 +49,7 @@ func TestSlowClientsNeedNoSetUp(t *testing.T) {
 		{"maven", "mvn", maven, pom, false},
 		{"npm", "npm", npm, "1.2.3\n", false},
 		{"httpx of Debian", "/usr/bin/httpx", "/usr/bin/python3" + httpx, "hello\n", true},
-		{"httpx of conda-forge", tools + "/clients/bin/python", `"$TOOLS/clients/bin/python"` + httpx, "hello\n", false},
+		{"httpx of conda-forge", tools + "/clients/bin/python", sorted + `"$TOOLS/clients/bin/python"` + httpx, "hello\n", false},
 		{"node", tools + "/clients/bin/node", fetchInNode, "hello\n", false},
 		{"maven 3.9", tools + "/jvm/bin/mvn", jvm + maven, pom, true},
 		{"gradle", tools + "/jvm/bin/gradle", jvm + gradle, "hello\n", true},
@@ -60,7 +62,7 @@ func TestSlowClientsNeedNoSetUp(t *testing.T) {
 				harness.Need(t, client.tool)
 				e := harness.New(t)
 				// The trust store's path goes through Java's own quoting.
-				e.Setenv("CORDON_STATE_DIR", e.Dir+"/the user's state")
+				e.Setenv("CORDON_STATE_DIR", e.Dir+`/the user's "state"`)
 				if way == "a credential" {
 					e.Setenv("URL", "https://api.test:"+withAPI(t, e).port)
 				} else {
@@ -69,7 +71,8 @@ func TestSlowClientsNeedNoSetUp(t *testing.T) {
 					e.Setenv("DEMO", "unused")
 				}
 				e.Setenv("TOOLS", tools)
-				e.Setenv("JAVA_TOOL_OPTIONS", "-Down=kept -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.home="+e.Home)
+				const company = "-Dhttps.proxyHost=company.test -Djavax.net.ssl.trustStoreType=JKS -Djavax.net.ssl.trustStorePassword=changeit "
+				e.Setenv("JAVA_TOOL_OPTIONS", company+"-Down=kept -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.home="+e.Home)
 				e.Write(e.O+"/www/pkg", `{"name": "pkg", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "pkg", "version": "1.2.3"}}}`)
 				e.Write(e.O+"/www/maven/demo/alpha/1/alpha-1.txt", "hello\n")
 				e.Write(e.O+"/www/maven/demo/alpha/1/alpha-1.pom", `<project><modelVersion>4.0.0</modelVersion>

@@ -30,7 +30,7 @@ func TestRealClientsUseACredentialWithNoSetUp(t *testing.T) {
 		prints(t, e, strings.Repeat("hello\n", 8), `set -e
 			`+curl+`"$API/hello"
 			curl -sS --http1.1 -u "me:$DEMO" "$API/hello"
-			curl -sS -x "socks5h://${https_proxy#http://}" -H "X-Api-Key: $DEMO" "$API/hello"
+			curl -sS --socks5-hostname "${all_proxy#socks5h://}" -H "X-Api-Key: $DEMO" "$API/hello"
 			curl -sS "$OTHER/open/hello"
 			git clone -q "https://me:$DEMO@${API#https://}/repo.git"; cat repo/hello
 			"$GET" "$API/hello"; "$GET" "$OTHER/open/hello"
@@ -197,7 +197,10 @@ func TestACallWithNoProxyGetsNeitherValueNorPlaceholder(t *testing.T) {
 	const script = `echo "${DEMO-unset} ${COPY:0:18}"`
 	prints(t, e, "unset cordon-placeholder\n", script, "--profile", "open")
 
-	c := e.MCPWith(harness.MCPOptions{Client: mcp.ClientOptions{ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+	c := e.MCPWith(harness.MCPOptions{Client: mcp.ClientOptions{ElicitationHandler: func(_ context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		if !strings.Contains(r.Params.Message, "can read the real value of DEMO") {
+			t.Errorf("the prompt does not say what the call can read: %s", r.Params.Message)
+		}
 		return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"decision": "allow-once"}}, nil
 	}}})
 	r := c.Call("bash", harness.Args{"command": script, "sandbox_permissions": "danger-full-access", "justification": "a test"})
@@ -217,6 +220,24 @@ func TestACallWithNoProxyGetsNeitherValueNorPlaceholder(t *testing.T) {
 	if plugins == 0 {
 		t.Error("no plugin's environment was read")
 	}
+}
+
+// Landlock has no /proc of its own, so every process that holds the value is in view.
+func TestLandlockKeepsACommandFromCordonsEnvironment(t *testing.T) {
+	harness.On(t, "landlock", func(t *testing.T, e *harness.Env) {
+		credentialFor(e, "api.test")
+		e.Block("profile \"open\" {\n policy {\n network = \"allow\"\n }\n}")
+		// It goes through the command's own process and each one above it, up to the test's.
+		search := `for ((p = $$; p > 1 && p != ` + strconv.Itoa(os.Getpid()) + `; p = $(sed -n 's/^PPid:\s//p' /proc/$p/status))); do
+			cat /proc/$p/environ /proc/$p/task/*/environ; done | tr '\0' '\n' | grep -e ^DEMO= -e ^W=`
+		r := e.Run(search, "--profile", "open")
+		if wantNoSecret(t, "/proc", r.Stdout); !strings.Contains(r.Stdout, "W="+e.W) {
+			t.Errorf("nothing was searched: %s", r)
+		}
+		if r := e.Run(search, "--profile", "open", "--mode", "danger-full-access"); !strings.Contains(r.Stdout, secret) {
+			t.Errorf("the control: %s", r.Stderr)
+		}
+	})
 }
 
 func TestAReplyStreamsToAWholeProgram(t *testing.T) {
@@ -287,4 +308,8 @@ func TestAGoProgramGivesOneProgramACredential(t *testing.T) {
 	}
 	e.WantFile("got", "hello\n")
 	wantNoSecret(t, "the program's environment", e.Read("environ"))
+	e.Policy(`publish_ports = [` + s.port + `]`)
+	if _, err := exec(); err == nil || !strings.Contains(err.Error(), "a command's own server") {
+		t.Errorf("with its port published: %v", err)
+	}
 }

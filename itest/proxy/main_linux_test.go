@@ -13,7 +13,9 @@ import (
 const (
 	// siteAddress is not one of the three names of loopback, so clients send it through the proxy.
 	siteAddress = "127.0.0.2"
-	hosts       = "127.0.0.1 localhost\n::1 localhost\n" + siteAddress + " api.test other.test\n"
+	// nearAddress is not loopback, so it goes to a company's proxy. Nothing here has it.
+	nearAddress = "192.0.2.7"
+	hosts       = "127.0.0.1 localhost\n::1 localhost\n" + siteAddress + " api.test other.test\n" + nearAddress + " www.near.test\n"
 	isolated    = "CORDON_TEST_ISOLATED"
 )
 

@@ -76,3 +76,31 @@ func TestGitOverSSHReachesAnAllowedHostAndNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestGitOverSSHNeedsNeitherItsPathNorCordonInView(t *testing.T) {
+	harness.Need(t, "ssh")
+	harness.EachWithMounts(t, func(t *testing.T, e *harness.Env) {
+		repository(t, e)
+		e.Policy(`network = "proxy"`, `allow_hosts = ["api.test", "`+siteAddress+`"]`, `hide = ["`+e.Bin+`"]`)
+		e.Write(e.O+"/ssh_config", "HostKeyAlias site\nPort "+serveSSH(t, e)+"\nUserKnownHostsFile "+e.O+"/known_hosts\n")
+		// This is a wrapper of the user's own, on a PATH that a login shell has set.
+		e.Sh(`mkdir "$O/my bin"; printf '#!/bin/sh\nexec %s -F "$O/ssh_config" "$@"' "$(command -v ssh)" >"$O/my bin/ssh"; chmod +x "$O/my bin/ssh"`)
+		e.Setenv("CORDON_STATE_DIR", e.Mkdir(e.O+`/the user's "100%h" $é*`))
+		const clone = `PATH="$O/my bin:${PATH#*:}"; rm -rf repo; git clone -q git@api.test:repo.git && cat repo/hello`
+		prints(t, e, "hello\n", clone)
+
+		e.Setenv("CORDON_STATE_DIR", e.Mkdir(e.O+"/a:b"))
+		if r := e.Run("true"); r.Code != 0 || !strings.Contains(r.Stderr, "ssh will not use the proxy") {
+			t.Errorf("with a state folder that PATH cannot name: %s", r)
+		}
+	})
+}
+
+func TestTheNetworkClosesWithCordonInAHiddenFolder(t *testing.T) {
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		e.Policy(`network = "none"`, `hide = ["`+e.Bin+`"]`)
+		if r := e.Run(`echo ran; cat "` + e.Bin + `/ns-run" | wc -c`); r.Stdout != "ran\n0\n" {
+			t.Error(r)
+		}
+	})
+}

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/cordon/cordon/host/internal/policy"
-	"github.com/cordon/cordon/internal/executor/netproxy"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -84,7 +83,10 @@ func (d *decoder) idleCredentials(blocks hcl.Blocks, network sdk.NetworkMode) {
 // applyCredentials gives cfg the chosen layer's credentials. It guards the variables of every other layer's
 // too, unless env_allow passes them, so that choosing another profile does not hand a value to commands.
 func (d *decoder) applyCredentials(cfg *policy.Config, chosen layer, all []layer) {
+	// A command of any profile may be running beside one of the chosen profile.
+	var published []uint16
 	for _, l := range all {
+		published = append(published, l.policy.PublishPorts...)
 		for _, c := range l.credentials {
 			if !slices.Contains(cfg.EnvAllow, c.Env) {
 				cfg.Guarded = append(cfg.Guarded, c.Env)
@@ -98,7 +100,7 @@ func (d *decoder) applyCredentials(cfg *policy.Config, chosen layer, all []layer
 		}
 		if cfg.Network == sdk.NetworkProxy {
 			cfg.Credentials = append(cfg.Credentials, c.Credential)
-			d.checkCredential(c, cfg.PublishPorts)
+			d.checkCredential(c, published)
 		}
 	}
 	slices.Sort(cfg.Guarded)
@@ -111,10 +113,10 @@ func (d *decoder) checkCredential(c credential, published []uint16) {
 	} else if len(value) < policy.ShortestSecret {
 		d.noteCredential(c, "its value is so short that it is not looked for in other variables, and masking it may garble replies")
 	}
-	for _, text := range c.Hosts {
-		if host, err := netproxy.ParsePattern(text); err == nil && host.Local() && slices.Contains(published, host.Port()) {
+	for _, host := range c.Hosts {
+		if policy.IsPublished(host, published) {
 			d.fail(c.at, fmt.Sprintf("The credential %q would go to a command's own server", c.Name),
-				fmt.Sprintf("Remove %d from publish_ports, or %q from its hosts.", host.Port(), text))
+				fmt.Sprintf("Remove %q from its hosts, or that port from publish_ports in every profile.", host))
 		}
 	}
 }

@@ -38,6 +38,8 @@ func legible(s string) string {
 // Extras are what a prompt says beyond the request's own fields.
 type Extras struct {
 	Background bool
+	// Credentials are the variables whose values only the sandbox keeps from a command.
+	Credentials []string
 	// Grants, if there are any, are in the order of the request's.
 	Grants []GrantNote
 }
@@ -74,6 +76,9 @@ func Prompt(req sdk.ApprovalRequest, extras Extras) string {
 	}
 	if req.To == sdk.DangerFullAccess {
 		field("Warning", "this means no sandbox: the call can read and change all of your files, hidden ones too, and reach any host")
+		if req.Path == "" && len(extras.Credentials) > 0 {
+			field("Warning", "it can read the real value of "+strings.Join(extras.Credentials, ", ")+" from Cordon's own processes")
+		}
 	}
 	for i, g := range req.Grants {
 		field("Grant", string(g))

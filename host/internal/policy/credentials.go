@@ -32,6 +32,12 @@ func CredentialHost(text string) (string, error) {
 	return host.String() + ":443", nil
 }
 
+// IsPublished reports whether a credential's host is one of the published ports, where a command's own server would answer.
+func IsPublished(host string, published []uint16) bool {
+	pattern, err := netproxy.ParsePattern(host)
+	return err == nil && pattern.Local() && slices.Contains(published, pattern.Port())
+}
+
 // CredentialValue returns what goes into requests for a variable's value, or why nothing can.
 func CredentialValue(variable, value string) (sdk.Secret, error) {
 	// A value that came from a file often ends with that file's line ending.

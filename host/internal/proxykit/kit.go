@@ -28,7 +28,7 @@ type Kit struct {
 	mu    sync.Mutex
 	dir   string
 	held  *os.File
-	bin   *string
+	ssh   *SSH
 	trust *Trust
 }
 
@@ -58,7 +58,7 @@ func (k *Kit) ready() error {
 			return nil
 		}
 		_ = k.held.Close()
-		k.dir, k.bin, k.trust = "", nil, nil
+		k.dir, k.ssh, k.trust = "", nil, nil
 	}
 	if err := os.MkdirAll(k.parent, 0o700); err != nil {
 		return err

@@ -18,15 +18,23 @@ func Env(port uint16, allowHosts []string) []string {
 	for _, v := range [][2]string{
 		{"http_proxy", "http://" + address},
 		{"https_proxy", "http://" + address},
-		// The port speaks SOCKS too, but a client that lacks its SOCKS module, such as httpx, fails at the sight of such a URL.
-		{"all_proxy", "http://" + address},
-		{"no_proxy", strings.Join(exempt(allowHosts), ",")},
+		{"all_proxy", "socks5h://" + address},
 	} {
 		// Programs disagree on which case they read.
 		env = append(env, v[0]+"="+v[1], strings.ToUpper(v[0])+"="+v[1])
 	}
-	// Node's own fetch and http ignore the others without it.
-	return append(env, "NODE_USE_ENV_PROXY=1")
+	direct := exempt(allowHosts)
+	return append(env,
+		"NO_PROXY="+strings.Join(direct, ","),
+		// Python's httpx fails at the sight of a SOCKS URL unless it has an optional module, although it would use the
+		// other two variables. From 0.26 on, this entry, which matches no host, makes it drop all_proxy and nothing else.
+		"no_proxy="+strings.Join(append(direct, "all://"), ","),
+		// This is for an older httpx. Python takes any spelling that comes later in the
+		// environment to unset all_proxy, and this is the one that bash keeps after it.
+		"aLl_proxy=",
+		// Node's own fetch and http ignore the others without it.
+		"NODE_USE_ENV_PROXY=1",
+	)
 }
 
 func exempt(allowHosts []string) []string {

@@ -44,6 +44,8 @@ type Options struct {
 	Injection *sdk.Injection
 	// Getenv, if set, gives the variables that name a proxy to chain to.
 	Getenv func(name string) string
+	// ByAddress has that proxy asked for the addresses that were judged, and never for a name. See [Delegates].
+	ByAddress bool
 	// Roots verify servers. They default to the system's.
 	Roots *x509.CertPool
 }
@@ -55,6 +57,8 @@ type Proxy struct {
 	slots    chan struct{}
 	getenv   func(string) string
 	roots    *x509.CertPool
+	// byAddress is [Options.ByAddress].
+	byAddress bool
 	// unresolved holds the names that were left to the upstream proxy.
 	unresolved sync.Map
 
@@ -76,7 +80,7 @@ func New(allowHosts []string, opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, sdk.Errorf(sdk.ErrInvalidArgs, "allow_hosts: %v", err)
 	}
-	p := &Proxy{list: list, resolver: opts.Resolver, onDecision: opts.OnDecision, slots: make(chan struct{}, maxConns)}
+	p := &Proxy{list: list, resolver: opts.Resolver, onDecision: opts.OnDecision, byAddress: opts.ByAddress, slots: make(chan struct{}, maxConns)}
 	if p.resolver == nil {
 		p.resolver = net.DefaultResolver
 	}

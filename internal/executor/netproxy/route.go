@@ -27,14 +27,15 @@ const (
 type route struct {
 	target
 	addrs []netip.Addr
-	// via, if set, is the proxy that is asked for the target by name. It is given plain requests whole, not in a tunnel.
-	via   *upstream
-	plain bool
+	// via, if set, is the proxy to go through. With byName it is asked for the target's name and not
+	// for one of the addresses, and is given plain requests whole, not in a tunnel.
+	via           *upstream
+	byName, plain bool
 }
 
 // passedTo returns the proxy that takes the route's requests whole, or nil.
 func (r route) passedTo() *url.URL {
-	if r.via == nil || !r.plain {
+	if !r.byName || !r.plain {
 		return nil
 	}
 	return r.via.url
@@ -83,13 +84,18 @@ func (p *Proxy) route(ctx context.Context, hostport string, plain bool) (route, 
 	r := route{target: t, addrs: []netip.Addr{t.addr}, plain: plain}
 	if r.via, err = p.upstreamFor(t, plain); err == nil && t.name != "" {
 		var found []netip.Addr
-		found, err = p.lookup(ctx, t.name, r.via != nil)
+		if found, err = p.lookup(ctx, t.name, r.via != nil && !p.byAddress); err != nil && r.via != nil {
+			err = fmt.Errorf("%w; under require_full_enforcement, the proxy that %s names is not asked for a name", err, r.via.variable)
+		}
 		if r.addrs = p.list.reachable(found, t.port); len(found) > 0 && len(r.addrs) == 0 {
 			return refuse(t.String(), fmt.Sprintf("it resolves to %s, which is not a public address and is not in allow_hosts", found[0].Unmap()))
 		}
 	}
 	if r.staysHere() {
 		r.via = nil
+	}
+	if r.byName = r.via != nil && !p.byAddress; r.byName && t.name != "" {
+		allowedBy += "; the proxy that " + r.via.variable + " names decides where it leads"
 	}
 	// A name that does not resolve is the network's failure, not the policy's.
 	p.report(sdk.NetworkDecision{Target: t.String(), Allowed: true, Reason: allowedBy})
@@ -141,17 +147,24 @@ func (p *Proxy) join(client net.Conn, early []byte, to route, upstream net.Conn)
 	p.relay(client, upstream)
 }
 
+func (r route) dialAddress(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+	if r.via != nil {
+		return r.via.tunnel(ctx, target{addr: addr, port: r.port})
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, r.port).String())
+}
+
 // dial returns the first connection that any of the addresses gives, or the first error.
 func (r route) dial(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if r.via != nil {
+	if r.byName {
 		return r.via.tunnel(ctx, r.target)
 	}
 	won := make(chan net.Conn)
 	failed := make(chan error, len(r.addrs))
 	attempt := func(addr netip.Addr) {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, r.port).String())
+		conn, err := r.dialAddress(ctx, addr)
 		if err != nil {
 			failed <- err
 			return

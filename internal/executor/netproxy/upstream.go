@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
@@ -23,6 +24,23 @@ type upstream struct {
 	// variable named it. Messages say that, and never the URL, which may hold a password.
 	variable string
 	roots    *x509.CertPool
+}
+
+// Delegates reports whether some name in allowHosts is reached through the proxy that the environment names. Unless
+// [Options.ByAddress] is set, that proxy looks the name up for itself, and may find an address that this one would refuse.
+func Delegates(allowHosts []string, getenv func(string) string) bool {
+	p := &Proxy{getenv: getenv}
+	through := func(t target, plain bool) bool {
+		via, _ := p.upstreamFor(t, plain) // An unusable one reaches nothing.
+		return via != nil
+	}
+	return slices.ContainsFunc(allowHosts, func(text string) bool {
+		e, err := parseEntry(text)
+		if e.subdomains {
+			e.name = "*." + e.name
+		}
+		return err == nil && e.name != "" && (through(e.target, false) || through(e.target, true))
+	})
 }
 
 // upstreamFor returns the proxy that the environment names for a target, or nil. Loopback never has one.

@@ -54,7 +54,7 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 			`the landlock backend cannot enforce network = "proxy" or allow_ports: its rules match a port on any host, so an open port would be a way out`).
 			WithFix(`%s, or use network = "none" alone`, useMounts)
 	}
-	readable, writable, unhidden, err := l.grants(policy)
+	readable, writable, unhidden, err := l.grants(l.withNetRun(policy))
 	if err != nil {
 		return sdk.Confinement{}, err
 	}

@@ -24,7 +24,7 @@ var mountFeatures = []sdk.Feature{
 
 // planMounts is the one way from a policy to mounts, for every runner that has them. It adds to c what follows from the plan.
 func (m machine) planMounts(c *sdk.Confinement, policy sdk.Policy) (plan mount.Plan, err error) {
-	policy = policy.WithSnapshotsHidden()
+	policy = m.withNetRun(policy.WithSnapshotsHidden())
 	rules := policy.Mounts()
 	if len(rules) > maxMounts {
 		lighter := policy

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
+	"github.com/cordon/cordon/internal/protocol/enforcement"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -17,6 +18,15 @@ import (
 const firstProxyPort = 61080
 
 const firstOpenPort = 1024
+
+// withNetRun keeps net-run in view. It runs inside the sandbox, and may be installed in a hidden folder, such as the home folder.
+func (m machine) withNetRun(policy sdk.Policy) sdk.Policy {
+	path := m.netRun()
+	if policy.Network.Restricted() && enforcement.OutOfView(policy, path) && slices.Contains(existing(path), path) {
+		return enforcement.Uncovered(policy, path, sdk.KindFile, sdk.SourceProgram)
+	}
+	return policy
+}
 
 // closeNetwork appends the net-run step, which comes last before the command.
 func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamespace bool) error {

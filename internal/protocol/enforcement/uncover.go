@@ -1,0 +1,22 @@
+package enforcement
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+// OutOfView reports whether a command cannot see the host's file at a canonical path.
+func OutOfView(p sdk.Policy, path string) bool {
+	access := p.Decide(path).Access
+	return access == sdk.AccessHidden || access == sdk.AccessScratch
+}
+
+// Uncovered returns a policy under which a command can read, and not change, a canonical path of Cordon's own that the sandbox needs.
+func Uncovered(p sdk.Policy, path string, kind sdk.Kind, source sdk.Source) sdk.Policy {
+	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r sdk.Rule) bool { return r.Path == path })
+	p.Rules = append(p.Rules, sdk.Rule{Path: path, Access: sdk.AccessRead, Kind: kind, Source: source})
+	slices.SortFunc(p.Rules, func(a, b sdk.Rule) int { return strings.Compare(a.Path, b.Path) })
+	return p
+}
