@@ -16,8 +16,8 @@ import (
 // Finding is something that Cordon found, or undid, in what a confined call left behind.
 type Finding struct {
 	// Kind is "disarmed" (git would have run it, and now will not), "unchecked" (it could not be read or
-	// disarmed), "appeared" (a protected name came to exist) or "replaced" (a protected file did not last).
-	// Later releases add kinds.
+	// disarmed), "appeared" (a protected name came to exist), "replaced" (a protected file did not last) or
+	// "exposed" (a readable file of settings gained a secret). Later releases add kinds.
 	Kind string `json:"kind"`
 	Path string `json:"path"`
 	// Detail is what was disarmed, or why it could not be checked.
@@ -121,10 +121,14 @@ func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, er
 	return do()
 }
 
-// newMatches returns a finding for each match of a pattern that the kernel never guarded, because it is newer than the plan.
+// newMatches returns a finding for each match of a pattern that the kernel never guarded, because it is newer than the plan,
+// and for each secret that is.
 func (e *execution) newMatches() (findings []audit.Finding) {
 	for _, path := range e.call.rt.resolver.Appeared(e.plan.Resolved) {
 		findings = append(findings, audit.Finding{Kind: audit.Appeared, Path: path})
+	}
+	for _, path := range e.call.rt.resolver.Exposed(e.plan.Resolved) {
+		findings = append(findings, audit.Finding{Kind: audit.Exposed, Path: path})
 	}
 	return findings
 }

@@ -75,6 +75,62 @@ func TestAMatchThatAppearsDuringACallIsClosedAndNamed(t *testing.T) {
 	})
 }
 
+func TestTheFirstLogAndSnapshotAreHiddenFromACallThatIsRunning(t *testing.T) {
+	t.Parallel()
+	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
+		e.Configure(sdk.SeamSnapshot)
+		e.Configure("shell", "witness = false")
+		e.Policy("hide_secrets = true")
+		e.Write("notes", marker)
+		search := "grep -rls " + marker + " '" + e.State + "'; echo searched"
+		done := make(chan harness.Result)
+		go func() { done <- e.Run("touch started; until [ -e go ]; do sleep 0.02; done; " + search) }()
+		e.Eventually("the command starts", func() bool { return e.Exists("started") })
+		e.Run("echo "+marker+" >>notes", "--session", "s")
+		e.Write("go", "")
+		if r := <-done; r.Stdout != "searched\n" {
+			t.Error(r)
+		}
+		if out := e.Sh(search); !strings.Contains(out, "/sessions/") || !strings.Contains(out, "/snapshots/") {
+			t.Errorf("the control found only %s", out)
+		}
+	})
+}
+
+func TestSettingsThatGainASecretDuringACallAreNamed(t *testing.T) {
+	t.Parallel()
+	e := harness.NewOn(t, "namespace", harness.Users()[0])
+	e.Policy("hide_secrets = true")
+	npmrc := e.Write(e.Home+"/.npmrc", "fund=false\n")
+	c := e.MCP()
+	r := during(e, c, func() {
+		e.Write(npmrc, "//r.example/:_authToken="+marker+"\n")
+		e.Write(e.Home+"/.yarnrc.yml", "nodeLinker: pnp\n")
+	}, "cat ~/.npmrc")
+	if f := r.Facts; len(f.Findings) != 1 || !strings.Contains(r.Text, "a secret was put in "+npmrc) || !slices.Contains(f.Sandbox.Gaps, "hidden-paths") {
+		t.Error(r.Text)
+	}
+	if r := c.Bash("cat ~/.npmrc"); !r.Facts.DeniedPath(npmrc) || len(r.Facts.Findings) > 0 {
+		t.Error(r.Text)
+	}
+}
+
+func TestTheSuggestedGrantsMakeAWorktreeWithTrackedDotEnvFiles(t *testing.T) {
+	t.Parallel()
+	e := harness.NewOn(t, "namespace", harness.Users()[0])
+	e.Sh(`git init -q; mkdir app; echo A=1 | tee .env.test app/.env.development; git add -A; git commit -qm first`)
+	e.Policy("hide_secrets = true")
+	const add = "git worktree add -q --detach tree"
+	var flags []string
+	for _, grant := range e.JSON(add).Sandbox.SuggestedGrants {
+		flags = append(flags, "--grant", grant)
+	}
+	if r := e.Run(add, flags...); r.Code != 0 {
+		t.Fatal(flags, r)
+	}
+	e.WantFile("tree/app/.env.development", "A=1\n")
+}
+
 func TestPatternsProtectWhatMatches(t *testing.T) {
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, e *harness.Env) {

@@ -66,9 +66,11 @@ func TestABackupIsAsHiddenAsItsOriginal(t *testing.T) {
 		u.setup("codex")
 		const search = `grep -rl hunter2 ~/.config/cordon; echo searched`
 		wantIn(t, u.Run(search).Stdout, "receipt.json", "backup-")
-		u.Policy(`hide = ["~/.codex"]`)
-		if out := u.Run(search).Stdout; !strings.HasPrefix(out, "searched") {
-			t.Errorf("the copies can be read:\n%s", out)
+		for _, policy := range [][]string{{"hide_secrets = true"}, {"hide_secrets = false", `hide = ["~/.codex"]`}} {
+			u.Policy(policy...)
+			if out := u.Run(search).Stdout; !strings.HasPrefix(out, "searched") {
+				t.Errorf("with %s, the copies can be read:\n%s", policy, out)
+			}
 		}
 	})
 }

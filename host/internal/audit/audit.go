@@ -31,6 +31,8 @@ const (
 	Appeared Kind = "appeared"
 	// Replaced is a protected or hidden path that was replaced or removed during the call.
 	Replaced Kind = "replaced"
+	// Exposed is a file of settings that gained a secret during the call, which could read it.
+	Exposed Kind = "exposed"
 )
 
 // Finding is one thing that a call's result must mention.
@@ -50,6 +52,8 @@ func (f Finding) Gap() sdk.Gap {
 		return sdk.GapProtectedNames
 	case Replaced:
 		return sdk.GapProtectedPaths
+	case Exposed:
+		return sdk.GapHiddenPaths
 	}
 	return sdk.GapRepositories
 }

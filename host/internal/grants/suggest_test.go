@@ -79,6 +79,8 @@ func TestAMissingPathIsAFileOrAFolder(t *testing.T) {
 		{"python3.12", Clues{}, true},
 		{"notes.txt", Clues{}, false},
 		{".toolrc", Clues{}, false},
+		{".env.development", Clues{}, false},
+		{".env-prod", Clues{}, false},
 		{"example.org/", Clues{}, true},
 		{"example.org", Clues{Command: "mkdir -p ~/example.org && ls"}, true},
 		{"x", Clues{Command: `echo >"$O/x"`}, false},

@@ -32,7 +32,7 @@ func (s *survey) writableKind(entry string, r route) sdk.Kind {
 }
 
 // fileName matches a name with an extension of letters, and the usual names of settings and history files.
-var fileName = lazyre.New(`.\.[A-Za-z][A-Za-z0-9]{0,7}$|(rc|history|profile|[a-z]config|hosts|credentials)$|^\.(zsh)?env$`)
+var fileName = lazyre.New(`.\.[A-Za-z][A-Za-z0-9]{0,7}$|(rc|history|profile|[a-z]config|hosts|credentials)$|^\.zshenv$|^\.env($|[._~-])`)
 
 // NamedLikeAFile reports whether a path that does not exist is more likely meant for a file than for a folder.
 func NamedLikeAFile(path string) bool {

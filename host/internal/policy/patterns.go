@@ -82,11 +82,13 @@ type matching struct {
 	// found are all the matches on the disk. weighed are those that the rules decide, whether or not they exist.
 	found, weighed []globsearch.Match
 	gaps           []sdk.Gap
+	// plainSettings are from [survey.plainSettings].
+	plainSettings []secrets.Store
 }
 
 // restrictMatches claims what the patterns match. It runs once all other sources but the grants have made their claims.
 func (s *survey) restrictMatches() matching {
-	m := matching{patterns: s.patterns()}
+	m := matching{patterns: s.patterns(), plainSettings: s.plainSettings()}
 	if len(m.patterns) == 0 {
 		return m
 	}
@@ -165,9 +167,9 @@ func (s *survey) restrictMatch(path string, pattern sdk.Pattern) {
 
 // restrictUnlessNamed is for a rule that does not spell its path out, and so yields to an entry that does.
 func (s *survey) restrictUnlessNamed(path string, access sdk.Access, source sdk.Source) {
-	switch real := s.trace(path).path; {
-	case slices.Contains(s.named, real):
-	case slices.Contains(s.readable, real):
+	switch target := s.trace(path).path; {
+	case slices.Contains(s.named, target):
+	case slices.Contains(s.readable, target):
 		s.restrict(path, sdk.AccessRead, sdk.SourceReadable, rankProtect)
 	default:
 		s.restrict(path, access, source, rankOf(access))

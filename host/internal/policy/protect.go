@@ -39,6 +39,7 @@ func (s *survey) protectControls() {
 			}
 		}
 	}
+	s.makeHiddenFolders()
 	first := len(s.claims)
 	always(sdk.SourceState, s.host.StateDir)
 	for i := first; i < len(s.claims); i++ {

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -51,7 +52,7 @@ func (s *survey) findSecrets() (found []secret) {
 		if store.Redact != nil {
 			at.standIn, holds = s.redacted(at)
 		} else if store.Kind == secrets.Logs {
-			// Cordon makes these folders when it first needs them, which is no news.
+			// One that [survey.makeHiddenFolders] could not make will hold nothing.
 			holds = at.exists()
 		}
 		if holds {
@@ -92,6 +93,59 @@ func (s *survey) redacted(file secret) (standIn string, holds bool) {
 		s.redactions.Store(file.Path, now)
 	}
 	return now.standIn, now.holds
+}
+
+// plainSettings returns the files of settings that hide_secrets leaves open only because they hold no secret, or do not exist.
+func (s *survey) plainSettings() (plain []secrets.Store) {
+	if !s.cfg.HideSecrets {
+		return nil
+	}
+	for _, store := range s.secretStores() {
+		if store.Redact == nil {
+			continue
+		}
+		at := secret{Store: store, route: s.trace(store.Path)}
+		if _, holds := s.redacted(at); !holds && !slices.Contains(s.named, at.path) && !slices.Contains(s.readable, at.path) {
+			plain = append(plain, store)
+		}
+	}
+	return plain
+}
+
+// Exposed returns the files of settings that have gained a secret since a call was resolved, and that it could therefore read.
+func (r *Resolver) Exposed(call Resolved) (paths []string) {
+	if len(call.matching.plainSettings) == 0 {
+		return nil
+	}
+	s := &survey{Resolver: r, disk: disk{}}
+	for _, store := range call.matching.plainSettings {
+		at := secret{Store: store, route: s.trace(store.Path)}
+		if _, holds := s.redacted(at); holds && call.Policy.Decide(at.path).Access != sdk.AccessHidden && !slices.Contains(paths, at.path) {
+			paths = append(paths, at.path)
+		}
+	}
+	return paths
+}
+
+// makeHiddenFolders makes those of Cordon's own folders that the call is to hide. A runner can hide only
+// what exists, and another session may make the first log or snapshot while the command runs.
+func (s *survey) makeHiddenFolders() {
+	if !s.cfg.Hides() || !filepath.IsAbs(s.host.StateDir) {
+		return
+	}
+	dirs := []string{SnapshotDir(s.host.StateDir), AgentsDir(s.host.StateDir)}
+	if s.cfg.HideSecrets {
+		for _, store := range s.secretStores() {
+			if store.Kind == secrets.Logs {
+				dirs = append(dirs, store.Path)
+			}
+		}
+	}
+	for _, dir := range dirs {
+		if r := s.trace(dir); r.kind == sdk.KindMissing && s.places.planted(r) == "" && os.MkdirAll(r.path, 0o700) == nil {
+			clear(s.disk)
+		}
+	}
 }
 
 // hideSecrets claims the well-known stores. It returns those that programs open in passing, unless policy.hide covers them too.

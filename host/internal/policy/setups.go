@@ -22,15 +22,19 @@ func (s *survey) protectSetUps() {
 	}
 }
 
-// hideBackups hides the copies of each settings file that is hidden. It runs once all that hides has made its claims.
+// hideBackups hides the copies of each settings file that is hidden, and under hide_secrets all of them, since a copy may
+// have a secret that its file has since lost. It runs once all that hides has made its claims.
 func (s *survey) hideBackups() {
 	for _, file := range s.host.AgentSettings {
 		if len(file.Copies) == 0 {
 			continue
 		}
-		if guard := s.guardOf(s.trace(file.Path).path); guard.Access == sdk.AccessHidden {
-			for _, path := range file.Copies {
+		guard := s.guardOf(s.trace(file.Path).path)
+		for _, path := range file.Copies {
+			if guard.Access == sdk.AccessHidden {
 				s.restrict(path, sdk.AccessHidden, guard.Source, rankHide)
+			} else if s.cfg.HideSecrets {
+				s.restrict(path, sdk.AccessHidden, sdk.SourceSecret, rankHide)
 			}
 		}
 	}

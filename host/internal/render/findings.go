@@ -26,6 +26,8 @@ func Findings(findings []audit.Finding) []string {
 			line = fmt.Sprintf("the protected name %s appeared while the call ran; tell the user to look at it, unless they made it", path)
 		case audit.Replaced:
 			line = fmt.Sprintf("the protected path %s was replaced or removed while the call ran, after which the kernel no longer guarded it", path)
+		case audit.Exposed:
+			line = fmt.Sprintf("a secret was put in %s while the call ran, and the call could read it; later calls cannot", path)
 		}
 		lines = append(lines, "[sandbox: "+line+"]")
 	}

@@ -69,12 +69,12 @@ func groups() []group {
 		{Store{Kind: Credentials, Redact: redactLines, Readers: []string{"cargo"}}, `~/.cargo/config.toml, ~/.cargo/config, $CARGO_HOME/config.toml`},
 		{Store{Kind: Credentials, Redact: redactLines, Readers: []string{"go", "gopls"}}, `$CONFIG/go/env, $GOENV, $MAC/Application Support/go/env`},
 		{Store{Kind: Credentials, Redact: redactLines, Readers: []string{"git", "git-*", "cargo"}}, `~/.gitconfig, $CONFIG/git/config, $GIT_CONFIG_GLOBAL`},
-		{Store{Kind: Credentials, Redact: redactLines, Readers: []string{"java"}}, `~/.gradle/gradle.properties, $GRADLE_USER_HOME/gradle.properties`},
+		{Store{Kind: Credentials, Redact: redactProperties, Readers: []string{"java"}}, `~/.gradle/gradle.properties, $GRADLE_USER_HOME/gradle.properties`},
 		{Store{Kind: Credentials, Redact: redactXML, Readers: []string{"java"}}, `~/.m2/settings.xml`},
 		{Store{Kind: Credentials, Redact: redactJSON, Readers: []string{"php*"}}, `$CONFIG/composer/auth.json, ~/.composer/auth.json`},
 
 		{Store{Kind: Login}, `
-			~/.claude/.credentials.json, $CLAUDE_CONFIG_DIR/.credentials.json
+			~/.claude/.credentials.json, $CLAUDE_CONFIG_DIR/.credentials.json, ~/.claude/backups, $CLAUDE_CONFIG_DIR/backups
 			~/.codex/auth.json, ~/.codex/.credentials.json, $CODEX_HOME/auth.json, $CODEX_HOME/.credentials.json
 			~/.gemini/oauth_creds.json, ~/.gemini/gemini-credentials.json, ~/.gemini/mcp-oauth-tokens.json, ~/.gemini/.env
 			$DATA/opencode/auth.json, $DATA/opencode/mcp-auth.json, $CONFIG/cursor/auth.json, $CONFIG/github-copilot`},

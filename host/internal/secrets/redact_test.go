@@ -26,6 +26,17 @@ func TestRedact(t *testing.T) {
 		{redactXML, "<server><id>a</id>«<password>x</password>»«<passphrase>\n<![CDATA[</x>]]></passphrase>»<password>${env.P}</password><password/></server>"},
 		{redactXML, "<configuration>«<httpHeaders><property><value>x</value></property></httpHeaders>»</configuration>«<sonar.token>x</sonar.token>»"},
 		{redactXML, "<mirror><url>https://«a:b@»r.example</url></mirror>"},
+		{redactLines, "«token = \"\"\"\nx\n\"\"\"\n»a = 1\n«npmAuthToken:\r\n\r\n  x\r\n»b: 1\n«npmAuthIdent: >-\n  x\n»password =\nc = 1\n"},
+		{redactLines, "[github]\n«\toauth = x\n»[core]\n\taskPass = /bin/a\n[http]\n\tproxy = «me:x@»proxy:80\n\tsslKey = /a\n"},
+		{redactLines, "a = https://«me:x/y+z@»r.example/\nb = https://«x:@»r.example/\nc = postgres://«me:x@»db/\nd = https://r.example/?a=b&token=«x»\n"},
+		{redactLines, "a = https://token.example:8443/@a\nb = http://[::1]:80/@a\nc = https://me:${TOKEN}@r.example\nd = ssh://git@a:22/\n"},
+		{redactLines, "npmAuthToken: \"${NPM_TOKEN:-}\"\ntoken = \"$npm_token\"\n«password = $ecret1\n»«clé.password=x\n»"},
+		{redactNpmrc, "«; npm_" + strings.Repeat("x", 36) + "\n»«//token=x\n»//r.example/secret/:always-auth=true\n"},
+		{redactProperties, "gpr.user=me\n«gpr.key=x\n»«nexusPass=x\n»«mavenPassword x\n»«GITHUB_PAT : x\n»«bintrayKey=x\n»signing.keyId=A\nbypass=a\ncompat=a\n"},
+		{redactXML, "«<password >x</password>»«<password\r\n>x</password\r\n>»«<db.pass>x</db.pass>»«<sonar.login>x</sonar.login>»<id>a</id>"},
+		{redactXML, "<server><!-- «<password>x</password>» --></server><url>jdbc:a://h/d?user=a&amp;password=«x»</url>"},
+		{redactXML, "<a><!-- b --><c>d</c><!-- e --></a>«<password>x</password>»<!-- f --><g>h</g><!-- i --></j>"},
+		{redactJSON, `{"url": "https://a.example:1/@b?c=d"}`},
 		{redactJSON, `{"lastInputTokens": 1, "projects": {}}`},
 	} {
 		var want strings.Builder
@@ -37,7 +48,10 @@ func TestRedact(t *testing.T) {
 			t.Errorf("%q\nbecame %q", c.text, got)
 		}
 	}
-	for _, text := range []string{`{"primaryApiKey": "x"}`, `{"env": {"GITHUB_TOKEN": "x"}}`, `{"cut short": "x`} {
+	for _, text := range []string{
+		`{"primaryApiKey": "x"}`, `{"env": {"GITHUB_TOKEN": "x"}}`, `{"cut short": "x`,
+		`{"env": {"DB": "postgres://me:x@db/"}}`, `{"env": {"STRIPE_SECRET_KEY": "x"}}`, `{"args": ["--api-key=x"]}`,
+	} {
 		if got := redactJSON(text); got != "{}\n" {
 			t.Errorf("%q became %q", text, got)
 		}
