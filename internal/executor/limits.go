@@ -38,13 +38,15 @@ func (l *run) limit(ctx context.Context) (err error) {
 	return nil
 }
 
-// openServices returns an error if neither a mount nor the witness keeps the command from asking systemd for a process outside its group.
+// openServices returns an error if the command could ask a service such as systemd for a process outside its group.
+// Mounts alone cover neither an abstract socket, which a session bus may have, nor one that is bound after the command has started.
 func (l *run) openServices() error {
-	if l.cell.witnessed() || l.declares(sdk.FeatureProtect) || !slices.Contains(l.report().Gaps, sdk.GapUnixSockets) {
+	unwatched := !l.cell.witnessed() && slices.Contains(l.report().Gaps, sdk.GapUnixSockets)
+	if !unwatched && !leavesServicesToWitness(l.cmd.Policy.Network, l.confinement) {
 		return nil
 	}
-	return sdk.NewError(sdk.ErrSandboxUnavailable, "without the witness, the %s backend cannot close systemd's socket", l.confinement.Backend).
-		WithFix("`cordon doctor` says how to get a stronger one")
+	return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s backend cannot close the socket of every service that runs commands here", l.confinement.Backend).
+		WithFix("use the namespace runner with the witness; `cordon doctor` says how")
 }
 
 // withLimitsGap adds the gap to a report, if the command has it.
@@ -64,8 +66,8 @@ func (l *run) finish(exit process.Exit, stderr string, err error) (sdk.Outcome, 
 		exit.Code, exit.Signal, exit.Left = 0, syscall.SIGKILL, nil
 	}
 	outcome, err := l.conclude(exit, stderr, err)
-	if hit == sdk.LimitProcesses && errors.Is(err, sdk.ErrSandboxUnavailable) {
-		return outcome, sdk.NewError(sdk.ErrSandboxUnavailable, "the limit of %s leaves no room for the %s runner, so the command did not run",
+	if hit == sdk.LimitProcesses && (errors.Is(err, sdk.ErrSandboxUnavailable) || err == nil && l.diedStarting(outcome)) {
+		return sdk.Outcome{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the limit of %s leaves no room for the %s runner, so the command did not run",
 			sdk.Limits{Processes: l.cmd.Policy.Limits.Processes}, l.confinement.Backend).WithFix("allow at least %d", roomForRunner)
 	}
 	if err != nil {
@@ -76,6 +78,12 @@ func (l *run) finish(exit process.Exit, stderr string, err error) (sdk.Outcome, 
 		l.withLimitsGap(outcome.Sandbox)
 	}
 	return outcome, nil
+}
+
+// diedStarting reports whether a launcher failed before the witness saw it start the command. One that is
+// refused a thread ends in its runtime, with none of the words by which its failures are known.
+func (l *run) diedStarting(o sdk.Outcome) bool {
+	return l.declares(sdk.FeatureStandby) && l.cell.witnessed() && o.Sandbox.Evidence != sdk.EvidenceWitness && o.ExitCode != 0
 }
 
 // roomForRunner is more than the threads that any standard runner starts.

@@ -7,19 +7,32 @@ import (
 )
 
 // newReport starts from the runner's gaps. With the witness it takes off the one that the
-// witness closes. Without the witness it adds one for each promise that only the witness keeps.
+// witness closes, and adds one if a racing thread could pass the witness on its way to a service.
+// Without the witness it adds one for each promise that only the witness keeps.
 func newReport(policy sdk.Policy, c sdk.Confinement, witnessed bool) *sdk.Report {
 	report := &sdk.Report{Mode: policy.Mode, Backend: c.Backend, Gaps: slices.Clone(c.Gaps)}
 	if witnessed {
 		report.Evidence = sdk.EvidenceWitness
 		report.Gaps = slices.DeleteFunc(report.Gaps, func(g sdk.Gap) bool { return g == sdk.GapMetadata })
-		return report
+		if leavesServicesToWitness(policy.Network, c) {
+			report.Gaps = append(report.Gaps, sdk.GapUnixSockets)
+		}
+	} else {
+		report.Evidence = sdk.EvidenceStderr
+		report.Gaps = append(report.Gaps, unwitnessedGaps(policy, c)...)
 	}
-	report.Evidence = sdk.EvidenceStderr
-	report.Gaps = append(report.Gaps, unwitnessedGaps(policy, c)...)
 	slices.Sort(report.Gaps)
 	report.Gaps = slices.Compact(report.Gaps)
 	return report
+}
+
+// leavesServicesToWitness reports whether a service that runs commands is listening, and the kernel would let a command connect.
+// The witness reads the address from the command's memory, where another thread can change it afterwards.
+func leavesServicesToWitness(n sdk.Network, c sdk.Confinement) bool {
+	if slices.Contains(c.Enforces, sdk.FeatureClosedSockets) || n.Restricted() && !slices.Contains(c.Gaps, sdk.GapUnixSockets) {
+		return false
+	}
+	return len(n.ClosedSockets) > 0 && !slices.Contains(c.Enforces, sdk.FeatureProtect) || len(n.ClosedAbstractSockets) > 0 && !n.Restricted()
 }
 
 func unwitnessedGaps(policy sdk.Policy, c sdk.Confinement) (gaps []sdk.Gap) {

@@ -19,6 +19,8 @@ func TestWhatOnlyTheWitnessGuardsIsAGapWithoutIt(t *testing.T) {
 		Network: sdk.Network{Mode: sdk.NetworkAllow, ClosedAbstractSockets: []string{"bus"}},
 	}
 	closed := sdk.Policy{Mode: sdk.ReadOnly, Network: sdk.Network{Mode: sdk.NetworkNone, ClosedSockets: []string{"/s"}}}
+	open := sdk.Policy{Mode: sdk.ReadOnly, Network: sdk.Network{Mode: sdk.NetworkAllow, ClosedSockets: []string{"/s"}}}
+	mounts := sdk.Confinement{Enforces: []sdk.Feature{sdk.FeatureProtect}}
 	all := []sdk.Feature{sdk.FeatureProtectNames, sdk.FeatureClosedSockets, sdk.FeatureSpecialFiles}
 	for _, tc := range []struct {
 		policy    sdk.Policy
@@ -26,7 +28,11 @@ func TestWhatOnlyTheWitnessGuardsIsAGapWithoutIt(t *testing.T) {
 		witnessed bool
 		want      string
 	}{
-		{policy, sdk.Confinement{}, true, "[]"},
+		{policy, sdk.Confinement{Enforces: all[1:2]}, true, "[]"},
+		{policy, mounts, true, "[unix-sockets]"},
+		{open, mounts, true, "[]"},
+		{open, sdk.Confinement{}, true, "[unix-sockets]"},
+		{closed, sdk.Confinement{}, true, "[]"},
 		{policy, sdk.Confinement{}, false, "[protected-names special-files unix-sockets]"},
 		{policy, sdk.Confinement{Enforces: all}, false, "[]"},
 		{policy, sdk.Confinement{Enforces: all[1:], Gaps: []sdk.Gap{sdk.GapProtectedPaths}}, false, "[protected-paths]"},

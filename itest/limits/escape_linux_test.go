@@ -38,15 +38,14 @@ func TestAConfinedCommandCannotRaiseOrLeaveItsLimits(t *testing.T) {
 		for _, witness := range []bool{true, false} {
 			e.Configure(sdk.SeamShell, fmt.Sprint("witness = ", witness))
 			c := e.MCP()
-			// Without the witness, Landlock cannot close a socket.
-			leaks := !witness && !e.HasMounts()
 			tries := maps.Clone(waysOut)
-			if leaks {
+			// Without the witness, Landlock closes no socket, and mounts close only those that are there.
+			if !witness && !e.HasMounts() {
 				delete(tries, "systemd")
 			}
 			f := c.Bash(hogAfter(slices.Collect(maps.Values(tries))...)).Facts
 			wantText(t, f.Stdout.Text, "tried")
-			if wantKilled(t, f); hasGap(f) != leaks {
+			if wantKilled(t, f); hasGap(f) == (witness && e.HasMounts()) {
 				t.Errorf("witness = %t: the gaps are %q", witness, f.Sandbox.Gaps)
 			}
 		}
@@ -87,9 +86,8 @@ func TestAWayOutThatThePolicyOpensIsAGap(t *testing.T) {
 	}
 	wantKilled(t, f)
 	e.Configure(sdk.SeamSandbox, `runners = ["landlock"]`)
-	if f = e.JSON("true"); !hasGap(f) {
-		t.Errorf("only the witness protects the limits, and yet: %+v", f)
-	}
+	e.Policy("require_full_enforcement = true")
+	wantText(t, e.JSON("true").Error.Message, "the gap limits: /sys/fs is writable")
 }
 
 func TestADaemonOfAFullAccessCallKeepsItsLimits(t *testing.T) {

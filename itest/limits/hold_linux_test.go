@@ -5,6 +5,7 @@ package limits
 import (
 	"bufio"
 	"context"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,7 +42,8 @@ func TestRunawaysAreStoppedAndTheSessionGoesOn(t *testing.T) {
 		r := c.Bash(hog)
 		wantKilled(t, r.Facts)
 		wantText(t, r.Text, killedLine)
-		if hasGap(r.Facts) || r.Facts.Usage.PeakMemory < 31<<20 || r.Facts.Usage.PeakMemory > 33<<20 {
+		// Under Landlock only the witness closes systemd's socket.
+		if hasGap(r.Facts) == e.HasMounts() || r.Facts.Usage.PeakMemory < 31<<20 || r.Facts.Usage.PeakMemory > 33<<20 {
 			t.Errorf("the hog's facts: %+v", r.Facts)
 		}
 
@@ -190,9 +192,38 @@ func TestATimeoutEndsAForkBomb(t *testing.T) {
 }
 
 func TestTooFewProcessesForTheRunnerAreNamed(t *testing.T) {
-	e := limited(t, "bwrap", user)
-	wantText(t, e.JSON("touch ran", "--processes=1").Error.Message, "the limit of 1 process leaves no room for the bwrap runner")
-	e.WantMissing("ran")
+	eachRunner(t, func(t *testing.T, e *harness.Env) {
+		f := e.JSON(": >ran", "--processes=1")
+		if !strings.Contains(f.Error.Message, "the limit of 1 process leaves no room for the "+e.Backend+" runner") {
+			t.Errorf("%+v", f)
+		}
+		e.WantMissing("ran")
+	})
+}
+
+func TestAGuardThatHitsALimitBlocksItsCall(t *testing.T) {
+	e := limited(t, "", user)
+	e.Block(`hook "pre_tool" { command = "read -r call; case $call in *storm*) ` + storm + `;; *hog*) ` + hog + `;; esac" }`)
+	c := e.MCP()
+	wantText(t, c.Bash(": >storm").Text, "HOOK_BLOCKED", "the hook hit the limit on processes")
+	wantText(t, c.Bash(": >hog").Text, "HOOK_BLOCKED", "the limit on memory")
+	wantSurvived(t, c.Bash("echo survived").Facts)
+	e.WantMissing("storm")
+	e.WantMissing("hog")
+}
+
+func TestTheShellConformsInItsLimits(t *testing.T) {
+	cmd := limited(t, "", user).Command("plugin", "test", "shell")
+	out, err := cmd.StdoutPipe()
+	must(t, err, cmd.Start())
+	var text strings.Builder
+	// The checks that follow these need no cgroup, and run elsewhere.
+	for lines := bufio.NewScanner(out); !strings.Contains(text.String(), "limits-cpus") && lines.Scan(); {
+		text.WriteString(lines.Text() + "\n")
+	}
+	must(t, cmd.Process.Signal(os.Interrupt))
+	_ = cmd.Wait()
+	wantText(t, text.String(), "PASS limits-memory", "PASS limits-processes", "PASS limits-cpus")
 }
 
 func TestGoNodeAndJavaStartIn512MiB(t *testing.T) {

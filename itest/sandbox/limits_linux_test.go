@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,7 +88,9 @@ func TestServiceSocketsAreClosed(t *testing.T) {
 				t.Fatalf("%s would take the socket out of the next call's sight: %+v", script, got)
 			}
 		}
-		if got := e.JSON(`ln -s run/bus l; $SYS connect l`); got.ExitCode != 1 || !got.DeniedPath(bus) {
+		got := e.JSON(`ln -s run/bus l; $SYS connect l`)
+		// With no mount over it, a racing thread could pass the witness.
+		if got.ExitCode != 1 || !got.DeniedPath(bus) || slices.Contains(got.Sandbox.Gaps, "unix-sockets") == e.HasMounts() {
 			t.Errorf("%+v", got)
 		}
 		if e.HasMounts() {

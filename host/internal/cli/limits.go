@@ -71,7 +71,8 @@ func judgeLimits(ctx context.Context, c host.Composition, p proof) limitsVerdict
 		v.Detail = err.Error()
 	case slices.Contains(p.Gaps, sdk.GapLimits):
 		v.Detail = "cgroups work here, but a command has a way out of them"
-		v.Fix = "take services that run commands out of allow_sockets; under Landlock, keep the witness on and /sys out of writable"
+		v.Fix = "take services that run commands out of allow_sockets, and use the namespace runner with the witness; " +
+			"if the session bus has an abstract address, close the network"
 	default:
 		v.Enforceable, v.Detail = true, through
 	}
