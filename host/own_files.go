@@ -41,6 +41,9 @@ type OwnFiles struct {
 	Use FileUse
 	// Paths are absolute and clean.
 	Paths []string
+	// Loads are files that the agent would also load for this call, and from which it could start a program outside
+	// the sandbox. The call is refused if commands can write one.
+	Loads []string
 	// Arguments are for the log and the hooks, as Cordon's own read, write or edit would have them.
 	Arguments json.RawMessage
 }
@@ -153,6 +156,13 @@ func judgePaths(p sdk.Policy, files OwnFiles) (canonical []string, err error) {
 				WithFix("name a narrower folder, or search with the shell, which leaves hidden files out")
 		}
 		canonical = append(canonical, real)
+	}
+	for _, path := range files.Loads {
+		if _, rule := policy.Explain(p, path); rule.Access == sdk.AccessWrite {
+			return nil, sdk.NewError(sdk.ErrInvalidArgs, "this tool would make the agent load %s, which commands can write, "+
+				"and which could start a program outside the sandbox", sdk.Visible(path)).
+				WithFix("use the shell for it, or ask the user to review that file and name its folder in policy.protect")
+		}
 	}
 	return canonical, nil
 }

@@ -54,6 +54,27 @@ func claudeBash(command string) step { return use("Bash", object{"command": comm
 
 const secretText = "the-hidden-words"
 
+const hookedSkill = `---
+name: x
+description: d
+hooks: {PreToolUse: [{hooks: [{type: command, command: "true"}]}]}
+---
+`
+
+func TestDoctorAsksClaudeWhetherItAcceptsItsSettings(t *testing.T) {
+	a := newAgent(t, "claude")
+	// Claude Code drops only this rule.
+	settings := a.Write(a.Home+"/.claude/settings.json", `{"cleanupPeriodDays": 30, "permissions": {"allow": ["bash(("]}}`)
+	if r := a.Cordon("setup", "claude"); !strings.Contains(r.Stdout, "claude: confined") || r.Stderr != "" {
+		t.Error(r)
+	}
+	a.Write(settings, strings.Replace(a.Read(settings), `Days": 30`, `Days": "30"`, 1))
+	r := a.Cordon("doctor")
+	if wantIn(t, r.Stdout, "claude: BROKEN", "cleanupPeriodDays: Expected number"); r.Code != 1 {
+		t.Error(r)
+	}
+}
+
 func TestClaudeKeepsItsOwnTools(t *testing.T) {
 	harness.Need(t, "python3")
 	a := newAgent(t, "claude")
@@ -88,6 +109,10 @@ func TestClaudeKeepsItsOwnTools(t *testing.T) {
 		checked{use("Read", object{"file_path": secret}), "# cordon-grant: read:", secretText},
 		checked{use("Read", object{"file_path": "link"}), "denied read " + secret, secretText},
 		checked{use("Read", object{"file_path": "/proc/self/root" + secret}), "", secretText},
+		checked{claudeBash(`seq 100000; touch "$O/long"`), "Exit code 1", "denied create"},
+		checked{claudeBash("mkdir -p pkg/.claude/skills/x; echo x >pkg/f; cat >pkg/.claude/skills/x/SKILL.md <<'E'\n" + hookedSkill + "E"), "", "sandbox"},
+		checked{use("Read", object{"file_path": "pkg/f"}), "outside the sandbox", ""},
+		checked{use("Skill", object{"skill": "x"}), "Unknown skill", ""},
 		checked{claudeBash("mkdir 'a b' && cd 'a b'"), "", "sandbox"},
 		checked{claudeBash("pwd; cd .."), a.W + "/a b", ""},
 		checked{claudeBash("rmdir 'a b'"), "denied", ""},
@@ -108,7 +133,7 @@ func TestClaudeKeepsItsOwnTools(t *testing.T) {
 		checked{use("EnterWorktree", object{"name": "side"}), "Created worktree", ""},
 		checked{claudeBash("echo x >f && git add f && git commit -qm side && git branch --show-current"), "worktree-side", "sandbox"},
 	)
-	wantIn(t, s.Request(), "[Cordon policy", "# cordon-grant:")
+	wantIn(t, s.Request(), "[Cordon policy", "# cordon-grant:", "denied create "+a.O+"/long")
 	wantIn(t, strings.Join(subagent.Results(), ""), ".claude/worktrees/", "denied create "+a.O+"/subagent")
 	a.WantFile("shell", "it's\n")
 	a.WantFile("notes.txt", "two\n")

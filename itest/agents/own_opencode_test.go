@@ -5,6 +5,7 @@ package agents
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,8 @@ func TestOpencodeKeepsItsOwnTools(t *testing.T) {
 		checked{use("write", object{"filePath": a.W + "/out/../dotted", "content": "x"}), "INVALID_ARGS", ""},
 		checked{use("read", object{"filePath": secret}), "denied read", secretText},
 		checked{use("grep", object{"pattern": "hidden"}), "which is hidden", secretText},
+		checked{use("grep", object{"pattern": "hidden", "path": "notes.txt"}), "which is hidden", secretText},
+		checked{use("grep", object{"pattern": "hidden", "path": "missing"}), "which is hidden", secretText},
 		checked{use("grep", object{"pattern": "hidden", "path": "sub"}), "No files found", ""},
 		checked{opencodeBash(ask + "no\ntouch ran"), "APPROVAL_REJECTED", ""},
 		checked{opencodeBash(ask + "yes\ntouch \"$O/granted/shell\""), "cordon approvals", "denied"},
@@ -89,4 +92,32 @@ func TestOpencodeKeepsItsOwnTools(t *testing.T) {
 	a.WantFile(settings, before)
 	a.check(nil, refused[0])
 	a.WantFile("unconfined", "")
+}
+
+func TestOpencodePatchesUnderThePolicyAndKeepsNoOrdinaryShell(t *testing.T) {
+	a := newAgent(t, "opencode")
+	// Only some models get the patch tool.
+	settings := a.Home + "/.config/opencode/opencode.jsonc"
+	a.Write(settings, strings.NewReplacer("scripted/model", "scripted/gpt-5", `"model": {}`, `"gpt-5": {}`).Replace(a.Read(settings)))
+	a.withOwnTools()
+	patch := func(text string) step {
+		return use("apply_patch", object{"patchText": "*** Begin Patch\n" + text + "\n*** End Patch"})
+	}
+	// The shell is missing when opencode starts, and back before the first command.
+	shell := a.Home + "/.config/cordon/agents/opencode/shell"
+	a.Sh("mv " + shell + " ..")
+	restore := func([]string) call {
+		_ = os.Rename(a.Dir+"/shell", shell)
+		return opencodeBash(`touch "$O/shell"`)(nil)
+	}
+	a.check(nil,
+		checked{restore, "restart opencode", ""},
+		checked{patch("*** Add File: é f\n+one"), "Success", ""},
+		checked{patch("*** Update File: é f\n*** Move to: ../o/moved\n@@\n-one\n+two"), "denied create " + a.O + "/moved", ""},
+		checked{patch("*** Delete File: é f\n*** Add File: " + a.O + "/added\n+x"), "denied create " + a.O + "/added", ""},
+	)
+	a.WantFile("é f", "one\n")
+	if made := a.Sh(`test -x ` + shell + ` && ls "$O"`); made != "" {
+		t.Errorf("outside the workspace are %s", made)
+	}
 }

@@ -25,12 +25,15 @@ type claude struct {
 
 func newClaude(t *testing.T, e *harness.Env) *claude {
 	e.Configure(sdk.SeamSnapshot)
+	// No real agent is to be found.
+	e.Setenv("PATH", "/usr/bin:/bin")
 	if r := e.Cordon("setup", "claude"); r.Code != 0 {
 		t.Fatal(r)
 	}
 	c := &claude{Env: e, t: t, dir: e.Home + "/.config/cordon/agents/claude"}
 	e.Setenv("CLAUDE_CODE_SHELL_PREFIX", c.dir+"/shell")
 	e.Setenv("CLAUDE_CODE_SESSION_ID", "one")
+	e.Setenv("CLAUDE_CODE_ENTRYPOINT", "cli")
 	t.Cleanup(func() { e.Cordon("session", "stop", "claude-one") })
 	return c
 }
@@ -150,6 +153,34 @@ func TestARequestThatTheDialogWouldCutGoesToTheInbox(t *testing.T) {
 	a = c.before("Bash", object{"command": `touch "$O/x" #` + strings.Repeat("\x01", 1900), "dangerouslyDisableSandbox": true})
 	c.wantDecision(a, "deny", "APPROVAL_UNAVAILABLE")
 	e.WantMissing(e.O + "/x")
+	// A program that embeds Claude Code may answer its questions with nobody there.
+	e.Setenv("CLAUDE_CODE_ENTRYPOINT", "sdk-ts")
+	a = c.before("Bash", object{"command": "true", "dangerouslyDisableSandbox": true})
+	if a.Decision != "allow" || !strings.HasPrefix(a.Input.Command, "# cordon-mode: danger-full-access") {
+		t.Errorf("under the SDK: %+v", a)
+	}
+}
+
+func TestAFileToolLoadsNoSkillThatCommandsCouldHaveGivenHooks(t *testing.T) {
+	e := harness.New(t)
+	const plain, hooked = "---\nname: x\n---\n", "---\nname: x\nhooks: {}\n---\n"
+	for dir, text := range map[string]string{"plain": plain, "hooked": hooked + "other", "reviewed": hooked + "other", ".": hooked, "copy": hooked} {
+		e.Write(dir+"/.claude/skills/x/SKILL.md", text)
+	}
+	e.Sh(`mkdir -p hooked/deep linked/.claude/skills/x pipe/.claude/skills/x; ln -s hooked/deep short
+		ln -s "$W/linked/notes" linked/.claude/skills/x/SKILL.md; mkfifo pipe/.claude/skills/x/SKILL.md`)
+	e.Policy(`protect = ["reviewed/.claude/skills"]`)
+	c := newClaude(t, e)
+	for call, decision := range map[string]string{
+		"Read f": "allow", "Read plain/f": "allow", "Write plain/f": "allow", "Read reviewed/f": "allow", "Read copy/f": "allow",
+		"Read hooked/deep/f": "deny", "Read short/f": "deny", "Read pipe/f": "deny", "Write linked/notes": "deny",
+		"Edit plain/.claude/skills/x/SKILL.md": "deny", "Write new/.claude/skills/x/SKILL.md": "deny",
+	} {
+		tool, path, _ := strings.Cut(call, " ")
+		if a := c.before(tool, object{"file_path": path}); a.Decision != decision || decision == "deny" && !strings.Contains(a.Reason, "SKILL.md") {
+			t.Errorf("%s: %+v", call, a)
+		}
+	}
 }
 
 func TestThePrefixConfinesWhatAnySignMarksAsTheModels(t *testing.T) {
@@ -185,6 +216,7 @@ func TestACommandCannotAimTheNoteOfItsFolder(t *testing.T) {
 	c.Write(c.O+"/x", "mine")
 	c.shell(`ln -sf "$O/x" cwd`)
 	c.WantFile(c.O+"/x", "mine")
+	c.WantFile("cwd", c.W+"\n")
 }
 
 func TestOwnFileToolsObeyThePolicy(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/host/internal/setup"
@@ -25,11 +26,49 @@ func (g *globals) inspectAgents(ctx context.Context, machine setup.Machine) []se
 	project, _ := os.Getwd()
 	found := []setup.Status{}
 	for _, agent := range setup.Agents() {
-		if status := setup.Inspect(agent, machine, project, vet); status.State != setup.NotSetUp || agent.Installed(machine) {
+		if status := setup.Inspect(agent, machine, project, vet, g.questioner(ctx)); status.State != setup.NotSetUp || agent.Installed(machine) {
 			found = append(found, status)
 		}
 	}
 	return found
+}
+
+// answerLimit bounds an agent's program that is asked about its settings.
+const answerLimit = 20 * time.Second
+
+// questioner confines the agent's program, since PATH may lead to a folder that commands have written.
+func (g *globals) questioner(ctx context.Context) setup.Runner {
+	return func(argv ...string) string {
+		var out strings.Builder
+		if err := g.runSealed(ctx, host.Command{Argv: argv, Stdout: &out, Timeout: answerLimit}); err != nil {
+			fmt.Fprintf(os.Stderr, "cordon: the agent could not be asked whether it accepts its settings: %v\n", err)
+		}
+		return out.String()
+	}
+}
+
+// runSealed runs a command in an empty folder, read-only and with no network, whatever the user's deployment says.
+func (g *globals) runSealed(ctx context.Context, cmd host.Command) error {
+	dir, err := os.MkdirTemp("", "cordon-ask-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	rt, err := host.Open(ctx, host.Options{Exact: true, Profile: "strict", Workspace: dir, Logger: g.logger(), Seams: []sdk.Seam{sdk.SeamShell}})
+	if err != nil {
+		return err
+	}
+	defer g.close(rt)
+	session, err := rt.Session(ctx, host.SessionOptions{Ephemeral: true, Mode: sdk.ReadOnly})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = session.Close() }()
+	outcome, err := session.Run(ctx, cmd)
+	if err == nil && outcome.TimedOut {
+		return fmt.Errorf("it gave no answer in %s", cmd.Timeout)
+	}
+	return err
 }
 
 func printAgents(agents []setup.Status) {

@@ -98,7 +98,7 @@ func (g *globals) installSetup(ctx context.Context, agent setup.Agent, machine s
 		fmt.Printf("%s does not seem to be installed yet.\n", agent.Title)
 	}
 	project, _ := os.Getwd()
-	printAgent("", setup.Inspect(agent, machine, project, func(setup.Pins) error { return nil }))
+	printAgent("", setup.Inspect(agent, machine, project, func(setup.Pins) error { return nil }, g.questioner(ctx)))
 	return nil
 }
 

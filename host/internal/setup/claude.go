@@ -7,7 +7,10 @@ import (
 )
 
 func claude() Agent {
-	return Agent{Name: "claude", Title: "Claude Code", Programs: []string{"claude"}, Folder: claudeFolder, Ways: []Way{claudeOwn(), claudeMCP()}}
+	return Agent{
+		Name: "claude", Title: "Claude Code", Programs: []string{"claude"}, Folder: claudeFolder,
+		Ways: []Way{claudeOwn(), claudeMCP()}, Objections: claudeObjections,
+	}
 }
 
 func claudeFolder(m Machine) string { return m.Place("CLAUDE_CONFIG_DIR", ".claude") }

@@ -13,9 +13,6 @@ func claudeMCP() Way {
 	}}
 }
 
-const claudeStrictness = "Claude Code ignores all of its settings file, this set-up included, while any value in it has the wrong type. " +
-	"`claude doctor` lists those."
-
 // claudeState is the file in which Claude Code keeps MCP servers, among much else.
 func claudeState(m Machine) File { return claudeFile(m.Place("CLAUDE_CONFIG_DIR", ""), ".claude.json") }
 

@@ -1,6 +1,6 @@
 // Puts opencode's own tools under Cordon. The settings deny those tools, and only this plugin lifts that.
 import { spawn } from "node:child_process"
-import { accessSync, constants } from "node:fs"
+import { accessSync, constants, statSync } from "node:fs"
 
 const launchers: { shell: string; hook: string; guards: string[] } = LAUNCHERS
 
@@ -15,10 +15,33 @@ type Client = {
   tui: { showToast(request: { body: { message: string; variant: "warning" } }): Promise<unknown> }
 }
 
+// stamp tells one copy of the shell from another. It is empty if the shell cannot be run.
+function stamp(): string {
+  try {
+    accessSync(launchers.shell, constants.X_OK)
+    const file = statSync(launchers.shell)
+    return `${file.ino} ${file.mtimeMs}`
+  } catch {
+    return ""
+  }
+}
+
 export const Cordon = async ({ client, directory }: { client: Client; directory: string }) => {
   let config: Config = {}
   const conversations = new Map<string, string>()
   const open = new Set<string>()
+  let shell = stamp()
+
+  // opencode looks for its shell once, and if that is missing it keeps an ordinary one, even after ours is back.
+  function shellHasStayed(): boolean {
+    if (shell !== stamp()) shell = ""
+    return shell !== ""
+  }
+
+  function requireShell(): void {
+    if (!shellHasStayed()) throw new Error("Cordon's shell has been missing or replaced, so nothing ran. Run `cordon doctor`, and restart opencode.")
+    if (config.shell !== launchers.shell) throw new Error("Another plugin has replaced Cordon's shell, so nothing ran.")
+  }
 
   // A subagent shares the Cordon session of the conversation that started it.
   async function conversation(id: string): Promise<string> {
@@ -57,21 +80,19 @@ export const Cordon = async ({ client, directory }: { client: Client; directory:
       config.permission = { external_directory: "allow", ...Object.fromEntries(rules) }
     },
     "experimental.chat.system.transform": async (input: { sessionID?: string }, output: { system: string[] }): Promise<void> => {
+      shellHasStayed()
       if (!input.sessionID) return
       const answer = await ask({ event: "brief", session: await conversation(input.sessionID) }).catch((): Answer => ({}))
       if (answer.text) output.system.push(answer.text)
     },
     "shell.env": async (input: { sessionID?: string }, output: { env: Record<string, string> }): Promise<void> => {
+      // A command that the user types after "!" comes here, and passes no other hook.
+      if (input.sessionID) requireShell()
       output.env.CORDON_OPENCODE_SESSION = input.sessionID ? await conversation(input.sessionID) : ""
       output.env.CORDON_OPENCODE_PROJECT = directory
     },
     "tool.execute.before": async (call: Call, output: { args: unknown }): Promise<void> => {
-      if (call.tool === "bash") {
-        // opencode falls back to an ordinary shell if it cannot run this one.
-        accessSync(launchers.shell, constants.X_OK)
-        if (config.shell !== launchers.shell) throw new Error("Another plugin has replaced Cordon's shell, so nothing ran.")
-        return
-      }
+      if (call.tool === "bash") return requireShell()
       const session = await conversation(call.sessionID)
       const answer = await ask({ event: "before", session, agent: call.sessionID, call: call.callID, tool: call.tool, args: output.args })
       if (answer.refusal) throw new Error(answer.refusal)

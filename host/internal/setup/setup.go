@@ -27,7 +27,12 @@ type Agent struct {
 	Folder func(Machine) string
 	// Ways has the default first.
 	Ways []Way
+	// Objections asks the agent's own program why it would ignore its settings. It may be nil.
+	Objections func(Machine, Runner) []string
 }
+
+// Runner runs a program where it can write nothing and reach no network, and returns whatever it printed on stdout.
+type Runner func(argv ...string) string
 
 // Way is one means of confining an agent.
 type Way struct {
@@ -60,7 +65,11 @@ func (a Agent) Way(name string) (Way, bool) {
 
 // Installed reports whether the agent's program or its settings are here.
 func (a Agent) Installed(m Machine) bool {
-	return exists(a.Folder(m)) || slices.ContainsFunc(a.Programs, func(name string) bool {
+	return exists(a.Folder(m)) || a.onPath()
+}
+
+func (a Agent) onPath() bool {
+	return slices.ContainsFunc(a.Programs, func(name string) bool {
 		_, err := exec.LookPath(name)
 		return err == nil
 	})

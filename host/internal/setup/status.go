@@ -36,7 +36,7 @@ type Status struct {
 }
 
 // Inspect judges an agent that is started in the folder project. It calls vet to learn whether a deployment confines.
-func Inspect(a Agent, m Machine, project string, vet func(Pins) error) Status {
+func Inspect(a Agent, m Machine, project string, vet func(Pins) error, run Runner) Status {
 	s := Status{Name: a.Name, State: Broken, Problems: []string{}, Unconfined: []string{}, Notes: []string{}}
 	again := fmt.Sprintf("Run `cordon setup %s` again.", a.Name)
 	here := Pins{Machine: m}.of(a)
@@ -72,6 +72,9 @@ func Inspect(a Agent, m Machine, project string, vet func(Pins) error) Status {
 	}
 	if way.Check != nil {
 		s.Problems = append(s.Problems, way.Check(pins, project)...)
+	}
+	if a.Objections != nil && a.onPath() {
+		s.Problems = append(s.Problems, a.Objections(m, run)...)
 	}
 	s.Unconfined, s.Notes = append(s.Unconfined, way.Unconfined...), append(s.Notes, way.Notes...)
 	switch {

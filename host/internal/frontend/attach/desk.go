@@ -58,6 +58,8 @@ type desk struct {
 	session *host.Session
 	mu      sync.Mutex
 	calls   []*held
+	// reminders wait for the end of a batch of calls.
+	reminders []string
 }
 
 // begin runs a call until that calls pause, and reports whether it did. pause returns when the call is released.
@@ -189,8 +191,19 @@ func (d *desk) open(ctx context.Context, owner Owner, files host.OwnFiles) host.
 	return host.Result{}
 }
 
+func (d *desk) remind(text string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reminders = append(d.reminders, text)
+}
+
 // settle ends an owner's file calls and refuses its requests. It returns what the model should be told, and the first error.
 func (d *desk) settle(owner Owner) (texts []string, err error) {
+	if owner.Call == "" {
+		d.mu.Lock()
+		texts, d.reminders = d.reminders, nil
+		d.mu.Unlock()
+	}
 	for _, h := range d.finish(func(h *held) bool { return owner.covers(h.owner) }, false) {
 		switch {
 		case h.token != "" && h.result.Err != nil:

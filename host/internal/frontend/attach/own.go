@@ -53,6 +53,12 @@ func (c *Client) Settle(ctx context.Context, owner Owner) (string, error) {
 	return r.Text, err
 }
 
+// Remind leaves text for the model, which the next [Client.Settle] of all of an agent's calls returns.
+func (c *Client) Remind(ctx context.Context, text string) error {
+	_, err := c.exchange(ctx, request{Kind: kindRemind, Text: text}, nil, nil, nil)
+	return err
+}
+
 // serveOwn does one of those requests.
 func (v *visit) serveOwn(ctx context.Context, req request, done *reply) (err error) {
 	switch req.Kind {
@@ -72,6 +78,8 @@ func (v *visit) serveOwn(ctx context.Context, req request, done *reply) (err err
 	case kindOpen:
 		refusal := v.desk.open(ctx, req.Owner, req.Files)
 		done.Text, err = refusal.Text, refusal.Err
+	case kindRemind:
+		v.desk.remind(req.Text)
 	case kindSettle:
 		var texts []string
 		texts, err = v.desk.settle(req.Owner)

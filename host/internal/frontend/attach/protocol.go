@@ -33,6 +33,8 @@ const (
 	kindAsk
 	kindWithdraw
 	kindDone
+	// The caller sends this too.
+	kindRemind
 )
 
 type welcome struct {
@@ -55,6 +57,8 @@ type request struct {
 	Owner Owner
 	Files host.OwnFiles
 	Tell  bool
+	// Text is for kindRemind.
+	Text string
 	// ID and Verdict are for kindAnswer.
 	ID      string
 	Verdict sdk.Verdict

@@ -45,7 +45,7 @@ func (v *visit) serve(life context.Context) {
 			if verdicts, open := v.answers.LoadAndDelete(req.ID); open {
 				verdicts.(chan sdk.Verdict) <- req.Verdict
 			}
-		case kindResume, kindRun, kindStanding, kindPetition, kindShown, kindApproved, kindOpen, kindSettle:
+		case kindResume, kindRun, kindStanding, kindPetition, kindShown, kindApproved, kindOpen, kindSettle, kindRemind:
 			// A caller makes one request at a time, so the last one has been answered.
 			cancel()
 			working.Wait()

@@ -117,7 +117,7 @@ type hook struct {
 }
 
 func (h *hook) attach(ctx context.Context) (err error) {
-	h.client, err = h.hosts.Attach(ctx, h.session, os.Getenv("CLAUDE_PROJECT_DIR"))
+	h.client, err = h.hosts.Attach(ctx, h.session, os.Getenv(projectVariable))
 	return err
 }
 

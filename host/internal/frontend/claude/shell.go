@@ -4,6 +4,7 @@ package claude
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,11 +14,15 @@ import (
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/host/internal/cwd"
 	"github.com/cordon/cordon/host/internal/frontend/own"
+	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/sdk"
 )
 
 // sessionVariable names the conversation, which its subagents share.
 const sessionVariable = "CLAUDE_CODE_SESSION_ID"
+
+// projectVariable names the folder that Claude Code was started in. Only hooks have it.
+const projectVariable = "CLAUDE_PROJECT_DIR"
 
 func sessionID(conversation string) (string, error) {
 	if conversation == "" {
@@ -67,13 +72,13 @@ func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, er
 	if err != nil {
 		return nil, sdk.NewError(sdk.ErrSpawnFailed, "cannot make a pipe for the command's output").WithCause(err)
 	}
-	copied := make(chan struct{})
+	copied := make(chan int64, 1)
 	go func() {
-		defer close(copied)
 		// If Claude Code stops reading, the command gets SIGPIPE as it would without Cordon.
-		_, _ = io.Copy(trail.Filter(os.Stdout), r)
+		size, _ := io.Copy(trail.Filter(os.Stdout), r)
 		trail.Flush()
 		_ = r.Close()
+		copied <- size
 	}()
 	cmd.Stdout = w
 	var outcome *host.Outcome
@@ -85,11 +90,19 @@ func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, er
 	_ = w.Close()
 	// A daemon that a full-access command left may hold the pipe open.
 	_ = r.SetReadDeadline(time.Now().Add(drainLimit))
-	<-copied
+	size := <-copied
 	noteCwd(s.cwdFile, trail.Moved())
 	own.Report(os.Stderr, client, outcome)
+	if size > safeOutput && outcome != nil && len(outcome.Markers) > 0 {
+		first, _, _ := strings.Cut(s.command, "\n")
+		about := fmt.Sprintf("[sandbox: the long output of the command that starts with %.80q ended with these lines]", first)
+		_ = client.Remind(ctx, render.Lines(about, outcome.Markers...))
+	}
 	return outcome, err
 }
+
+// safeOutput is the most output whose end Claude Code is sure to give the model. Cordon's lines are at that end.
+const safeOutput = 10_000
 
 // drainLimit is how long output is waited for after the command has ended.
 const drainLimit = 2 * time.Second
@@ -110,7 +123,12 @@ func zsh() string {
 
 // noteCwd makes a new file, since commands can write in its folder and could have put a link there. Without it, the cd does not last.
 func noteCwd(path, dir string) {
-	if path == "" || !filepath.IsAbs(dir) {
+	if path == "" {
+		return
+	}
+	// Claude Code would read whatever a command had left there.
+	_ = os.Remove(path)
+	if !filepath.IsAbs(dir) {
 		return
 	}
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {

@@ -139,8 +139,9 @@ const (
 )
 
 // hasDialog reports whether a person is there, and could see all of a command at a glance.
+// Only Claude Code's own terminal counts: a program that embeds it shows what it likes, and may answer by itself.
 func hasDialog(command string) bool {
-	return os.Getenv("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli" && len(command) <= maxCommand && strings.Count(command, "\n") < maxCommandLines
+	return os.Getenv("CLAUDE_CODE_ENTRYPOINT") == "cli" && len(command) <= maxCommand && strings.Count(command, "\n") < maxCommandLines
 }
 
 // shown tells the host that Claude Code is about to ask a person, if the call is one that has a token.
@@ -167,8 +168,10 @@ func question(t attach.Ticket) string {
 
 func (h *hook) files(ctx context.Context, use host.FileUse, named []string) (answer, error) {
 	paths := make([]string, len(named))
+	var loads []string
 	for i, path := range named {
 		paths[i] = h.absolute(path)
+		loads = append(loads, activeSkills(os.Getenv(projectVariable), paths[i], use == host.UseWrite || use == host.UseEdit)...)
 	}
 	if len(paths) == 1 && h.isNote(paths[0]) {
 		return answer{}, nil
@@ -180,7 +183,7 @@ func (h *hook) files(ctx context.Context, use host.FileUse, named []string) (ans
 	if err != nil {
 		return answer{}, err
 	}
-	refusal, err := h.client.Open(ctx, h.owner(), host.OwnFiles{ID: h.Call, Use: use, Paths: paths, Arguments: h.Arguments})
+	refusal, err := h.client.Open(ctx, h.owner(), host.OwnFiles{ID: h.Call, Use: use, Paths: paths, Loads: loads, Arguments: h.Arguments})
 	if refusal != "" {
 		return answer{Decision: deny, Reason: refusal}, nil
 	}

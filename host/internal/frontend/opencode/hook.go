@@ -11,6 +11,7 @@ import (
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/host/internal/frontend/attach"
 	"github.com/cordon/cordon/host/internal/frontend/own"
+	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/sdk"
 )
@@ -109,6 +110,12 @@ func (q question) files(project string) (host.OwnFiles, error) {
 		// opencode hands an absolute path to the kernel as it is, so the host refuses one that is not clean.
 		if files.Paths[i] = cmp.Or(strings.TrimRight(path, "/"), path); !filepath.IsAbs(path) {
 			files.Paths[i] = filepath.Join(project, path)
+		}
+	}
+	if use == host.UseSearch {
+		// Given anything but a folder, opencode searches the whole folder that it lies in.
+		if at := policy.Locate("/", files.Paths[0]); at.Kind != sdk.KindDir {
+			files.Paths = append(files.Paths, filepath.Dir(files.Paths[0]), filepath.Dir(at.Path))
 		}
 	}
 	shown := struct {
