@@ -67,6 +67,8 @@ func (k *Keeper) Untrusted() (*safepath.Untrusted, error) {
 
 func (k *Keeper) untrusted() (*safepath.Untrusted, error) {
 	if stamp := stampAt(string(k.record)); k.recorded == nil || stamp != k.stamp || stamp == (filestat.Stamp{}) {
+		// By the end of the reading, a stamp may be old enough and yet have missed a change.
+		reliable := stamp.Reliable()
 		entries, err := k.record.Entries()
 		if err != nil {
 			return nil, err
@@ -78,7 +80,7 @@ func (k *Keeper) untrusted() (*safepath.Untrusted, error) {
 		if now := safepath.New(paths); k.recorded == nil || !slices.Equal(now.Paths(), k.recorded.Paths()) {
 			k.recorded, k.all = now, nil
 		}
-		if k.stamp = stamp; !stamp.Reliable() {
+		if k.stamp = stamp; !reliable {
 			k.stamp = filestat.Stamp{}
 		}
 	}

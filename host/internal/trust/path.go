@@ -28,12 +28,16 @@ func (k *Keeper) Path() (string, error) {
 		return "", err
 	}
 	var stamps []filestat.Stamp
-	current := k.search.untrusted == untrusted
+	reliable := true
 	for _, dir := range append(filepath.SplitList(k.pathList), k.masksDir()) {
 		stamp := stampAt(dir)
-		stamps, current = append(stamps, stamp), current && (stamp == filestat.Stamp{} || stamp.Reliable())
+		stamps, reliable = append(stamps, stamp), reliable && (stamp == filestat.Stamp{} || stamp.Reliable())
 	}
-	if !current || !slices.Equal(stamps, k.search.stamps) {
+	if k.search.untrusted != untrusted || !slices.Equal(stamps, k.search.stamps) {
+		if !reliable {
+			// A folder that has just changed may change again and keep its stamp, so the next call looks afresh.
+			stamps = nil
+		}
 		k.search = searchPath{k.trustedPath(untrusted), untrusted, stamps}
 	}
 	return k.search.list, nil
