@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -151,6 +152,35 @@ func (s *Session) recording(ctx context.Context, event *sessionlog.ToolCall) *re
 // maxLabel bounds what a record keeps of a command.
 const maxLabel = 200
 
+// start calls [recording.begin] in the background, and returns what is closed when that is done.
+func (r *recording) start(c *call, p *plan) <-chan struct{} {
+	begun := make(chan struct{})
+	go func() {
+		defer close(begun)
+		defer c.rt.recover(func(err error) { r.err = err })
+		r.begin(c, p)
+	}()
+	return begun
+}
+
+// recordAhead starts a command's recording while its policy is still being resolved, and returns what takes that back if the call is refused.
+// It does so only if the scope needs no policy, and if admitting the call makes nothing on the disk, which would pass for the call's work.
+func (c *call) recordAhead(req request) (withdraw func()) {
+	r, configured := c.recording, c.rt.deployment.Policy
+	mayMake := len(req.grants)+len(req.writable)+len(configured.Writable) > 0
+	if r == nil || req.mode != sdk.WorkspaceWrite || c.background || configured.Hides() || mayMake || len(c.held(req.state)) > 0 {
+		return func() {}
+	}
+	begun := r.start(c, nil)
+	// Otherwise the request would wait on this processor until the policy is done.
+	runtime.Gosched()
+	return func() {
+		<-begun
+		_, _, _ = r.end()
+		c.recording = nil
+	}
+}
+
 // begin notes the workspace before the call's work. A failure does not stop the call, which may be what frees the disk.
 func (r *recording) begin(c *call, p *plan) {
 	r.mu.Lock()
@@ -220,12 +250,7 @@ func (e *execution) recorded(do func() (sdk.Outcome, error)) (_ func() (sdk.Outc
 	if c.recording == nil || e.hook || e.plan.Policy.Mode == sdk.ReadOnly {
 		return do, func() {}
 	}
-	begun := make(chan struct{})
-	go func() {
-		defer close(begun)
-		defer c.rt.recover(func(err error) { c.recording.err = err })
-		c.recording.begin(c, &e.plan)
-	}()
+	begun := c.recording.start(c, &e.plan)
 	after = func() {
 		if <-begun; c.background {
 			_, _, _ = c.recording.end()

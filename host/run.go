@@ -137,10 +137,16 @@ func (c *call) decideCommand(ctx context.Context, cmd Command) (_ request, shown
 }
 
 // prepare decides a command's mode, asking if it has to.
-func (c *call) prepare(ctx context.Context, cmd Command) (*execution, sdk.Command, error) {
+func (c *call) prepare(ctx context.Context, cmd Command) (_ *execution, _ sdk.Command, refusal error) {
 	var p plan
 	req, shown, err := c.decideCommand(ctx, cmd)
 	if err == nil {
+		withdraw := c.recordAhead(req)
+		defer func() {
+			if refusal != nil {
+				withdraw()
+			}
+		}()
 		p, err = c.admitDecided(req)
 	}
 	dir := c.absolute(cmd.Dir)

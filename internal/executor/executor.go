@@ -77,6 +77,8 @@ func (e *Executor) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams
 	tree, err := l.start(pipes, stdio, streams.Started)
 	var exit process.Exit
 	if err == nil {
+		// The witness gets ready while the runner does. Waiting for the command would keep this processor from it.
+		runtime.Gosched()
 		exit, err = l.wait(ctx, tree)
 	}
 	pipes.Close()

@@ -401,3 +401,22 @@ func TestGCAndRemovalCoverTheStore(t *testing.T) {
 		t.Errorf("the store still takes %d bytes", size)
 	}
 }
+
+// A recording may begin while the call's policy is still being resolved.
+func TestOnlyTheWorkOfAnAdmittedCallIsRecorded(t *testing.T) {
+	t.Parallel()
+	e := recording(harness.New(t))
+	c := e.MCP()
+	works(t, c.Bash("touch first"))
+	if err := os.Rename(e.W, e.O+"/away"); err != nil {
+		t.Fatal(err)
+	}
+	if r := c.Bash("true"); !strings.Contains(r.Text, "INVALID_WORKSPACE") || strings.Contains(r.Text, "record") {
+		t.Errorf("a refused call: %s", r.Text)
+	}
+	if err := os.Rename(e.O+"/away", e.W); err != nil {
+		t.Fatal(err)
+	}
+	works(t, c.Call("undo", args{}))
+	e.WantMissing("first")
+}

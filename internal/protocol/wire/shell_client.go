@@ -54,7 +54,7 @@ func (s shellClient) Run(ctx context.Context, cmd sdk.Command, streams sdk.Strea
 		Script: []byte(cmd.Script), Argv: toBytes(cmd.Argv), Dir: []byte(cmd.Dir),
 		HostEnv: toBytes(cmd.HostEnv), Env: toBytes(cmd.Env), TimeoutNanos: int64(cmd.Timeout),
 		Policy: policy, HasStdin: streams.Stdin != nil, TrustedPath: []byte(cmd.TrustedPath), Session: text(cmd.Session),
-		Injection: encodeInjection(cmd.Injection),
+		Injection: encodeInjection(cmd.Injection), IgnoresStarted: streams.Started == nil,
 	}
 	if s.client.Pass != nil {
 		start.StdoutToken, start.StderrToken = s.client.Pass(streams.Stdout), s.client.Pass(streams.Stderr)

@@ -60,6 +60,9 @@ func (s shellServer) Run(stream pb.ShellService_RunServer) error {
 
 func (s shellServer) run(ctx context.Context, start *pb.RunStart, c *caller) (sdk.Outcome, error) {
 	streams := sdk.Streams{Stdout: output{c, false}, Stderr: output{c, true}, Started: c.started, Network: c.network}
+	if start.GetIgnoresStarted() {
+		streams.Started = func(*sdk.Report) {}
+	}
 	if start.GetHasStdin() {
 		streams.Stdin = c
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,9 @@ import (
 
 // maxIdle bounds the workspaces that stay watched with no call in them.
 const maxIdle = 8
+
+// replyFirst puts work that follows a reply behind the goroutine that sends it.
+const replyFirst = 50 * time.Microsecond
 
 // service is the seam.
 type service struct {
@@ -118,6 +122,7 @@ func (s *service) End(ctx context.Context, scope sdk.SnapshotScope, call int64) 
 		record = begun.public(nil, nil)
 		record.Pruned, w.pruned = w.pruned, 0
 		s.tidying.Go(func() {
+			time.Sleep(replyFirst)
 			_ = conclude(context.WithoutCancel(ctx), func() error {
 				defer func() { w.leavePruned(w.tidy("")) }()
 				return os.Remove(w.openPath(id))

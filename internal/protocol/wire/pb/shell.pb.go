@@ -353,9 +353,11 @@ type RunStart struct {
 	// If set, the same for commands that should share their ports and processes, where the backend allows.
 	Session string `protobuf:"bytes,12,opt,name=session,proto3" json:"session,omitempty"`
 	// Sent only to a shell that declares "credentials". No command and no log may see any of its secrets.
-	Injection     *Injection `protobuf:"bytes,13,opt,name=injection,proto3" json:"injection,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Injection *Injection `protobuf:"bytes,13,opt,name=injection,proto3" json:"injection,omitempty"`
+	// The host has no use for `started`, so the plugin may leave it out.
+	IgnoresStarted bool `protobuf:"varint,14,opt,name=ignores_started,json=ignoresStarted,proto3" json:"ignores_started,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RunStart) Reset() {
@@ -477,6 +479,13 @@ func (x *RunStart) GetInjection() *Injection {
 		return x.Injection
 	}
 	return nil
+}
+
+func (x *RunStart) GetIgnoresStarted() bool {
+	if x != nil {
+		return x.IgnoresStarted
+	}
+	return false
 }
 
 // Injection is what a call's proxy needs to add credentials to requests.
@@ -1299,7 +1308,7 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"\x05stdin\x18\x02 \x01(\fH\x00R\x05stdin\x12(\n" +
 	"\x04stop\x18\x03 \x01(\v2\x12.cordon.v1.RunStopH\x00R\x04stop\x12+\n" +
 	"\x06broken\x18\x04 \x01(\x0e2\x11.cordon.v1.OutputH\x00R\x06brokenB\a\n" +
-	"\x05event\"\x99\x03\n" +
+	"\x05event\"\xc2\x03\n" +
 	"\bRunStart\x12\x16\n" +
 	"\x06script\x18\x01 \x01(\fR\x06script\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -1314,7 +1323,8 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	" \x01(\x04R\vstderrToken\x12!\n" +
 	"\ftrusted_path\x18\v \x01(\fR\vtrustedPath\x12\x18\n" +
 	"\asession\x18\f \x01(\tR\asession\x122\n" +
-	"\tinjection\x18\r \x01(\v2\x14.cordon.v1.InjectionR\tinjection\"\x87\x01\n" +
+	"\tinjection\x18\r \x01(\v2\x14.cordon.v1.InjectionR\tinjection\x12'\n" +
+	"\x0fignores_started\x18\x0e \x01(\bR\x0eignoresStarted\"\x87\x01\n" +
 	"\tInjection\x127\n" +
 	"\vcredentials\x18\x01 \x03(\v2\x15.cordon.v1.CredentialR\vcredentials\x12\x1c\n" +
 	"\tauthority\x18\x02 \x01(\fR\tauthority\x12#\n" +
