@@ -131,7 +131,8 @@ func judgePaths(p sdk.Policy, files OwnFiles) (canonical []string, err error) {
 	}
 	for _, path := range files.Paths {
 		at := policy.Locate(p.Root, path)
-		if slices.ContainsFunc(append(at.Links, at.Path), perProcess) {
+		// A search from the root would read each process's environment, the agent's own among them.
+		if slices.ContainsFunc(append(at.Links, at.Path), perProcess) || files.Use == UseSearch && at.Path == "/" {
 			return nil, sdk.NewError(sdk.ErrInvalidArgs, "%s leads through /proc or /dev, where the agent sees other files than a command does", sdk.Visible(path)).
 				WithFix("use the shell for it")
 		}

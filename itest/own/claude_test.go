@@ -250,6 +250,7 @@ func TestOwnFileToolsObeyThePolicy(t *testing.T) {
 		{"Read", object{"file_path": "later.pem"}, "deny", "denied read"},
 		{"Read", object{"file_path": "self/deep/private/key"}, "deny", "through /proc"},
 		{"Read", object{"file_path": "/dev/stdin"}, "deny", "through /proc"},
+		{"Grep", object{"pattern": "x", "path": "/"}, "deny", "through /proc"},
 		{"Grep", object{"pattern": "x"}, "deny", "which is hidden"},
 		{"Grep", object{"pattern": "x", "path": "open"}, "allow", ""},
 		{"Glob", object{"pattern": e.W + "/deep/**", "path": "open"}, "deny", "which is hidden"},
