@@ -16,13 +16,19 @@ type helper int
 // startHelper hands the files over as descriptors 3 and up.
 func startHelper(name string, attr *syscall.SysProcAttr, files ...int) (helper, error) {
 	const none = ^uintptr(0)
+	// With a processor to spare, Go's monitor thread polls for as long as a reaper waits in a system call.
+	// A machine needs one all the same, since a fork keeps its own from the other reapers.
+	processors := "GOMAXPROCS=1"
+	if name == machineName {
+		processors = "GOMAXPROCS=2"
+	}
 	family.Lock()
 	defer family.Unlock()
 	var pid int
 	var err error
 	timerslack.Usual(func() {
 		pid, err = syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
-			Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
+			Dir: "/", Env: []string{processors}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
 		})
 	})
 	if err != nil {
