@@ -107,6 +107,7 @@ func TestOpencodePatchesUnderThePolicyAndKeepsNoOrdinaryShell(t *testing.T) {
 	shell := a.Home + "/.config/cordon/agents/opencode/shell"
 	a.Sh("mv " + shell + " ..")
 	restore := func([]string) call {
+		// opencode may ask twice. The second move below fails if this never worked.
 		_ = os.Rename(a.Dir+"/shell", shell)
 		return opencodeBash(`touch "$O/shell"`)(nil)
 	}
@@ -117,7 +118,14 @@ func TestOpencodePatchesUnderThePolicyAndKeepsNoOrdinaryShell(t *testing.T) {
 		checked{patch("*** Delete File: é f\n*** Add File: " + a.O + "/added\n+x"), "denied create " + a.O + "/added", ""},
 	)
 	a.WantFile("é f", "one\n")
-	if made := a.Sh(`test -x ` + shell + ` && ls "$O"`); made != "" {
+
+	// A command in a slash command's template passes none of the plugin's hooks.
+	a.Write(a.Home+"/.config/opencode/commands/try.md", "!`touch \"$O/template\" ran`\n")
+	a.Finish(a.Program("env", "opencode", "run", "--command", "try"))
+	a.WantFile("ran", "")
+	a.Sh("mv " + shell + " ..")
+	a.Finish(a.Program("env", "opencode", "run", "--command", "try"))
+	if made := a.Sh(`ls "$O"`); made != "" {
 		t.Errorf("outside the workspace are %s", made)
 	}
 }

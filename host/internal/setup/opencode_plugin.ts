@@ -1,6 +1,6 @@
 // Puts opencode's own tools under Cordon. The settings deny those tools, and only this plugin lifts that.
 import { spawn } from "node:child_process"
-import { accessSync, constants, statSync } from "node:fs"
+import { accessSync, constants, existsSync, statSync } from "node:fs"
 
 const launchers: { shell: string; hook: string; guards: string[] } = LAUNCHERS
 
@@ -73,14 +73,21 @@ export const Cordon = async ({ client, directory }: { client: Client; directory:
   return {
     config: async (given: Config): Promise<void> => {
       config = given
-      config.shell = launchers.shell
+      // A command in a slash command's template passes no hook, so opencode must never be told of a shell that is missing.
+      const failing = ["/usr/bin/false", "/bin/false"].find((path) => existsSync(path))
+      let chosen = launchers.shell
+      Object.defineProperty(config, "shell", {
+        enumerable: true,
+        configurable: true,
+        get: (): string => (shellHasStayed() ? chosen : (failing ?? chosen)),
+        set: (other: string): void => void (chosen = other),
+      })
       // These would run the project's own programs and settings outside the sandbox.
       config.formatter = config.lsp = false
       const rules = Object.entries(config.permission ?? {}).filter(([name]) => !launchers.guards.includes(name))
       config.permission = { external_directory: "allow", ...Object.fromEntries(rules) }
     },
     "experimental.chat.system.transform": async (input: { sessionID?: string }, output: { system: string[] }): Promise<void> => {
-      shellHasStayed()
       if (!input.sessionID) return
       const answer = await ask({ event: "brief", session: await conversation(input.sessionID) }).catch((): Answer => ({}))
       if (answer.text) output.system.push(answer.text)
