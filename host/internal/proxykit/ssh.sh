@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Cordon puts this ahead of ssh on PATH, and names it in GIT_SSH. It runs the next ssh on PATH through the sandbox's proxy.
-first= real=
+first='' real=''
 set -f
 IFS=$'\n'
 for found in $(type -aP ssh); do
