@@ -91,7 +91,7 @@ func TestBadPluginsFailTheRightChecks(t *testing.T) {
 		"sandbox/wrong-signature":   "denial",
 		"shell/claims-to-confine":   "limits-memory write-outside read-only protect hide network-none ...",
 		"shell/careless":            "limits-memory limits-processes environment timeout",
-		"fs/fences-by-name":         "links hide",
+		"fs/fences-by-name":         "patterns links hide",
 		"fs/overwrites-unread":      "not-observed stale",
 		"fs/drops-fields":           "keep-format rehearse",
 		"approval/nonsense":         "verdict ...",
