@@ -88,7 +88,7 @@ const (
 	// FeatureNetworkPorts is [Network.AllowPorts]. Without it: a refusal.
 	FeatureNetworkPorts Feature = "network-ports"
 	// FeatureClosedSockets is every socket for which [Network.IsService] is true, even one that appears
-	// while the command runs. Without it, and without the witness: [GapUnixSockets].
+	// while the command runs. Without it: [GapUnixSockets], unless the witness is there and mounts cover those that are listening.
 	FeatureClosedSockets Feature = "closed-sockets"
 	// FeatureSpecialFiles is refusing to open a FIFO outside for writing, which a read-only mount
 	// allows. Without it, and without the witness: [GapSpecialFiles].

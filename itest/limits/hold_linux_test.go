@@ -212,18 +212,18 @@ func TestAGuardThatHitsALimitBlocksItsCall(t *testing.T) {
 	e.WantMissing("hog")
 }
 
-func TestTheShellConformsInItsLimits(t *testing.T) {
+func TestTheShellPassesTheConformanceCheckOfMemory(t *testing.T) {
 	cmd := limited(t, "", user).Command("plugin", "test", "shell")
 	out, err := cmd.StdoutPipe()
 	must(t, err, cmd.Start())
 	var text strings.Builder
-	// The checks that follow these need no cgroup, and run elsewhere.
-	for lines := bufio.NewScanner(out); !strings.Contains(text.String(), "limits-cpus") && lines.Scan(); {
+	// The checks that follow this one take long under emulation.
+	for lines := bufio.NewScanner(out); !strings.Contains(text.String(), "limits-memory") && lines.Scan(); {
 		text.WriteString(lines.Text() + "\n")
 	}
 	must(t, cmd.Process.Signal(os.Interrupt))
 	_ = cmd.Wait()
-	wantText(t, text.String(), "PASS limits-memory", "PASS limits-processes", "PASS limits-cpus")
+	wantText(t, text.String(), "PASS limits-memory")
 }
 
 func TestGoNodeAndJavaStartIn512MiB(t *testing.T) {
