@@ -143,7 +143,7 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 	case sdk.SourceAgentHome:
 		what = "is in the confined agent's home, which starts from your own settings; change those, outside the sandbox"
 	case sdk.SourceAgentState:
-		what = "is used by agents that run unconfined, and is protected from a confined one"
+		what = "is used by agents that run unconfined, and is protected from confined commands"
 	case sdk.SourceSocket:
 		what = "is the socket of a service that runs commands, and is closed; policy.allow_sockets opens it"
 	case sdk.SourceGit:

@@ -43,6 +43,9 @@ type Options struct {
 	PluginDir string
 	// Seams limits the plugins that start to these and what they require. Nil starts all.
 	Seams []sdk.Seam
+	// ForAgent says that the calls come from a coding agent that runs unconfined on this machine. What such
+	// agents load from the temp folders is then protected, as it is for those that `cordon setup` has set up.
+	ForAgent bool
 	// Logger gets the host's and the plugins' logs. Nil discards them.
 	Logger hclog.Logger
 }
@@ -57,6 +60,8 @@ type Runtime struct {
 
 	// inspecting is [Options.Inspect], and partial says that not every seam was asked for.
 	inspecting, partial bool
+	// forAgent is [Options.ForAgent].
+	forAgent bool
 
 	// root is the default root, and rootDefaulted says that nobody chose it.
 	root          string
@@ -95,6 +100,7 @@ type Runtime struct {
 // with its file and line. Commands get this process's environment as it is now, less credentials.
 func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	r := &Runtime{logger: opts.Logger, sessions: map[*Session]bool{}, audits: map[string]*sharedAudit{}, inspecting: opts.Inspect, partial: opts.Seams != nil}
+	r.forAgent = opts.ForAgent
 	if r.logger == nil {
 		r.logger = hclog.NewNullLogger()
 	}
@@ -198,8 +204,10 @@ func (r *Runtime) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	settings := r.agentSettings()
 	r.resolver = policy.NewResolver(r.policyConfig(), policy.Host{
-		StateDir: r.store.dir, ConfigDir: r.deployment.ConfigDir, ConfigFile: r.deployment.File, AgentSettings: r.agentSettings(),
+		StateDir: r.store.dir, ConfigDir: r.deployment.ConfigDir, ConfigFile: r.deployment.File,
+		AgentSettings: settings, AgentTemp: r.agentTemp(len(settings) > 0),
 		Programs: slices.Concat([]string{self}, r.deployment.Programs, r.plugins.Programs(), searched), Environ: r.environ,
 	})
 	return nil

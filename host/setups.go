@@ -1,6 +1,7 @@
 package host
 
 import (
+	"github.com/cordon/cordon/host/internal/agenthome"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/setup"
 )
@@ -15,4 +16,15 @@ func (r *Runtime) agentSettings() (files []policy.AgentSettings) {
 		files = append(files, policy.AgentSettings(file))
 	}
 	return files
+}
+
+// agentTemp returns what the agents that send their commands here keep in the temp folders.
+func (r *Runtime) agentTemp(anySetUp bool) policy.AgentTemp {
+	var agents []string
+	if r.forAgent {
+		agents = agenthome.Names()
+	} else if anySetUp {
+		agents = setup.Names(r.deployment.ConfigDir)
+	}
+	return setup.Temp(agents, func(variable string) string { return policy.Lookup(r.environ, variable) })
 }

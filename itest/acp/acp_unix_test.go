@@ -307,3 +307,13 @@ func TestTheProxyEndsWithEitherSide(t *testing.T) {
 		t.Errorf("with an agent that ignores the end of its input: %s", r)
 	}
 }
+
+func TestTheAgentsLibrariesInTheTempFolderAreProtected(t *testing.T) {
+	e := harness.New(t)
+	e.Setenv("TMPDIR", e.Mkdir(e.Dir+"/tmp"))
+	library := e.Write(fmt.Sprintf("%s/tmp/.bun-%d-1.so", e.Dir, e.UID), "")
+	r := start(t, e)
+	r.bash(t.Context(), r.open("first", e.W), harness.Args{"command": `echo x | tee "$TMPDIR/ordinary" ` + library})()
+	e.WantFile(e.Dir+"/tmp/ordinary", "x\n")
+	e.WantFile(library, "")
+}

@@ -100,6 +100,11 @@ func TestARealAgentBehindCordonACP(t *testing.T) {
 				a.Write(a.Home+"/.claude/settings.json", `{"permissions": {"allow": ["Bash", "Write", "Agent"], "defaultMode": "default"}}`)
 				steps = append(steps, use("Agent", object{"description": "d", "prompt": subagent.Prompt, "run_in_background": false}))
 			}
+			if name == "opencode" {
+				// An agent's own permissions outrank all others.
+				a.Setenv("OPENCODE_CONFIG_CONTENT", `{"agent": {"build": {"permission": {"*": "allow"}}}, /* A comment. */}`)
+				a.Setenv("CORDON_STATE_DIR", a.Home+"/l'état #1")
+			}
 			s := a.model.script(steps...)
 			e := &editor{answers: []acp.PermissionOptionKind{acp.PermissionOptionKindRejectOnce, acp.PermissionOptionKindAllowOnce, acp.PermissionOptionKindAllowAlways}}
 			e.prompt(a, s, c.argv...)
@@ -112,6 +117,10 @@ func TestARealAgentBehindCordonACP(t *testing.T) {
 			}
 			wantIn(t, s.Results()[1], "[sandbox: denied create "+a.O+"/x]")
 			wantIn(t, s.Results()[2], "APPROVAL_REJECTED")
+			if name == "opencode" {
+				// Only the plugin says this, so the settings did turn the shell back on.
+				wantIn(t, s.Results()[7], "This tool is turned off")
+			}
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			if len(e.asked) != len(e.answers) {
@@ -122,6 +131,37 @@ func TestARealAgentBehindCordonACP(t *testing.T) {
 			confined := slices.DeleteFunc(e.updates, func(update string) bool { return !strings.Contains(update, "after-always") })
 			if len(confined) == 0 || strings.Contains(strings.Join(confined, ""), "[not confined by Cordon]") {
 				t.Errorf("a call of Cordon's is shown as %q", confined)
+			}
+		})
+	}
+}
+
+func TestCordonACPAfterASetUp(t *testing.T) {
+	for _, c := range []struct{ setup, argv, bash, ownShell string }{
+		{"claude", "claude-agent-acp", "mcp__cordon__bash", "Bash"},
+		{"claude --mcp", "claude-agent-acp", "mcp__cordon__bash", "Bash"},
+		{"opencode", "opencode acp", "cordon_bash", "bash"},
+		{"opencode --mcp", "opencode acp", "cordon_bash", "bash"},
+		{"gemini", "gemini --acp", "mcp_cordon_bash", "run_shell_command"},
+	} {
+		t.Run(c.setup, func(t *testing.T) {
+			t.Parallel()
+			setup := strings.Fields(c.setup)
+			a := newAgent(t, setup[0])
+			a.withOwnTools(setup[1:]...)
+			s := a.model.script(
+				use(c.bash, object{"command": "touch " + a.O + "/granted", "sandbox_grants": []string{"write:" + a.O}, "justification": "it belongs there"}),
+				use(c.ownShell, object{"command": "touch own", "description": "d"}),
+			)
+			e := &editor{answers: []acp.PermissionOptionKind{acp.PermissionOptionKindAllowOnce}}
+			e.prompt(a, s, strings.Fields(c.argv)...)
+			a.WantFile(a.O+"/granted", "")
+			a.WantMissing("own")
+			if strings.Contains(s.Request(), "cordon-grant:") {
+				t.Error("the model was told to ask in a way that Cordon's tools do not have")
+			}
+			if sessions := a.Sh("ls " + a.State + "/sessions"); strings.Contains(sessions, setup[0]+"-") {
+				t.Errorf("the set-up started a session for the agent's own tools:\n%s", sessions)
 			}
 		})
 	}

@@ -21,9 +21,6 @@ type Agent struct {
 	places []place
 	// elsewhere is what unconfined runs load from outside the places. Each is in the home folder, or is "$" and a variable.
 	elsewhere []string
-	// temp are the names in a temp folder from which unconfined runs load something, and sockets those of them
-	// that hold the sockets of running agents. "%d" stands for the user's id.
-	temp, sockets []string
 	// keys are the variables that can hold its API key.
 	keys []string
 	// set is added to its environment, and so is quiet if the network is closed.

@@ -55,6 +55,16 @@ func TestOnlyTokensTravelBack(t *testing.T) {
 	}
 }
 
+func TestALoginToAnotherAccountStaysInTheHome(t *testing.T) {
+	for account, want := range map[string]string{"mine": "new", "other": "old", "": "old"} {
+		login := object{"tokens": object{"account_id": "mine", "access_token": "old"}}
+		renew(login, object{"tokens": object{"account_id": account, "access_token": "new"}}, []string{"access_token"})
+		if got := text(login, "tokens", "access_token"); got != want {
+			t.Errorf("after a login to %q the token is %s", account, got)
+		}
+	}
+}
+
 func TestKeysAndHostsFollowTheSettings(t *testing.T) {
 	for _, tc := range []struct {
 		argv, file, content string

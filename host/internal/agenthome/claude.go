@@ -32,8 +32,6 @@ func claude() Agent {
 			xdg("XDG_STATE_HOME", ".local/state", "claude"),
 		},
 		elsewhere: []string{".local/share/claude", ".local/bin/claude", ".config/anthropic", "$CLAUDE_CODE_PLUGIN_CACHE_DIR"},
-		temp:      []string{"claude-%d", "cc-socks", ".bun-%d-*"},
-		sockets:   []string{"cc-socks"},
 		keys:      []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
 		set:       []string{"DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_IDE_SKIP_AUTO_INSTALL=1"},
 		quiet:     []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"},

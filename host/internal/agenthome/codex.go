@@ -26,8 +26,6 @@ func codex() Agent {
 			companions(),
 		)}},
 		elsewhere: []string{".agents", "$CODEX_SQLITE_HOME"},
-		temp:      []string{"codex-daemon-%d", "codex-bwrap-synthetic-mount-targets-%d"},
-		sockets:   []string{"codex-daemon-%d"},
 		keys:      []string{"OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
 		unset:     []string{"CODEX_SQLITE_HOME"},
 		flags:     []string{"-c", `sandbox_mode="danger-full-access"`},

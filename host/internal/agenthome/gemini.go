@@ -29,7 +29,6 @@ func gemini() Agent {
 			companions(),
 		)}},
 		elsewhere: []string{".agents", ".env"},
-		temp:      []string{"node-compile-cache"},
 		keys:      []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY_AUTH_MECHANISM"},
 		set:       []string{"GEMINI_SANDBOX=false"},
 		unset:     []string{"GEMINI_CLI_TRUSTED_FOLDERS_PATH"},

@@ -107,6 +107,12 @@ func (l *loan) settle() error {
 // renew replaces the tokens that login has with those at the same keys of from. It adds no key, and changes no other:
 // some kinds of login name a program, or an address from which settings are fetched.
 func renew(login, from object, tokens []string) {
+	// Another account's tokens are no renewal, and would not work with the rest of the entry.
+	for _, key := range []string{"account_id", "accountId", "enterpriseUrl", "serverUrl"} {
+		if was := text(login, key); was != "" && was != text(from, key) {
+			return
+		}
+	}
 	for key, old := range login {
 		if inner, ok := old.(object); ok {
 			other, _ := from[key].(object)

@@ -31,7 +31,6 @@ func opencode() Agent {
 			),
 		},
 		elsewhere: []string{".opencode", ".agents", "$OPENCODE_CONFIG", "$OPENCODE_CONFIG_DIR", "$OPENCODE_TUI_CONFIG", "$OPENCODE_DB"},
-		temp:      []string{"opencode", ".bun-%d-*"},
 		keys:      []string{"OPENCODE_API_KEY"},
 		set:       []string{"OPENCODE_DISABLE_AUTOUPDATE=1"},
 		quiet:     []string{"OPENCODE_DISABLE_MODELS_FETCH=1"},

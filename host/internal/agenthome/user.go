@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/host/internal/agentconfig"
 	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/host/internal/setup"
 	"github.com/cordon/cordon/internal/regular"
 	"github.com/cordon/cordon/sdk"
 )
@@ -108,16 +107,6 @@ func (u user) folders() (paths []string) {
 	return tidy(paths)
 }
 
-// inTemp returns each name in each folder that an unconfined run may take for its temp folder.
-func (u user) inTemp(names []string) (paths []string) {
-	for _, dir := range []string{"/tmp", u.path("TMPDIR"), u.path("CLAUDE_CODE_TMPDIR"), u.path("XDG_RUNTIME_DIR")} {
-		for _, name := range names {
-			paths = append(paths, join(dir, strings.ReplaceAll(name, "%d", strconv.Itoa(os.Getuid()))))
-		}
-	}
-	return paths
-}
-
 // tidy sorts a list, and drops what is empty or repeated.
 func tidy(list []string) []string {
 	slices.Sort(list)
@@ -130,8 +119,6 @@ func (a Agent) Rules(l Launch) *policy.Agent {
 	for _, other := range all() {
 		u := other.of(l)
 		rules.Theirs = append(rules.Theirs, u.folders()...)
-		rules.Temp = append(rules.Temp, u.inTemp(other.temp)...)
-		rules.SocketDirs = append(rules.SocketDirs, u.inTemp(other.sockets)...)
 		for _, p := range other.places {
 			for _, e := range p.entries {
 				if (e.how == fixed || e.edit != nil || e.outside != "") && agentconfig.IsSettings(e.name) && !isGlob(e.name) {
@@ -140,8 +127,12 @@ func (a Agent) Rules(l Launch) *policy.Agent {
 			}
 		}
 	}
-	rules.Theirs, rules.Temp = tidy(rules.Theirs), tidy(rules.Temp)
-	rules.SocketDirs, rules.Settings = tidy(rules.SocketDirs), tidy(rules.Settings)
+	rules.Theirs, rules.Settings = tidy(rules.Theirs), tidy(rules.Settings)
+	rules.Temp = setup.Temp(Names(), a.of(l).path)
+	// Node keeps compiled code here. The confined agent has a temp folder of its own, so it loses nothing.
+	for _, dir := range tidy([]string{"/tmp", a.of(l).path("TMPDIR")}) {
+		rules.Temp.Loaded = append(rules.Temp.Loaded, join(dir, "node-compile-cache"))
+	}
 	return rules
 }
 

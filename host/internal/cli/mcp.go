@@ -58,7 +58,7 @@ func (m *mcpServer) serve(ctx context.Context) (err error) {
 	surviveBrokenPipe()
 	// A server is idle for most of its life, and keeps little from one call to the next.
 	defer time.AfterFunc(time.Second, func() { debug.SetGCPercent(70) }).Stop()
-	if m.rt, err = m.open(ctx, host.Options{Workspace: m.opts.Workspace, Session: m.opts.ID}); err != nil {
+	if m.rt, err = m.open(ctx, host.Options{Workspace: m.opts.Workspace, Session: m.opts.ID, ForAgent: m.desk != ""}); err != nil {
 		return err
 	}
 	defer func() { m.close(m.rt) }()
@@ -90,7 +90,7 @@ func (m *mcpServer) begin(ctx context.Context) (err error) {
 
 // move starts the session anew in dir, under the same ID. The plugins start anew too, since they are told the root.
 func (m *mcpServer) move(ctx context.Context, dir string) (mcp.Session, error) {
-	rt, err := m.open(ctx, host.Options{Workspace: dir})
+	rt, err := m.open(ctx, host.Options{Workspace: dir, ForAgent: m.desk != ""})
 	if err != nil {
 		return nil, err
 	}

@@ -67,6 +67,8 @@ type Host struct {
 	StateDir, ConfigDir, ConfigFile string
 	// AgentSettings have absolute paths, and are protected as the deployment file is.
 	AgentSettings []AgentSettings
+	// AgentTemp is protected by default.
+	AgentTemp AgentTemp
 	// Programs are the absolute paths of everything that Cordon starts.
 	Programs []string
 	// Environ is Cordon's own environment.

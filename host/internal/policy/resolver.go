@@ -37,7 +37,7 @@ func NewResolver(cfg Config, host Host) *Resolver {
 	return &Resolver{
 		cfg: cfg, host: host, env: env,
 		hostEnv: scrub(host.Environ, cfg.EnvAllow),
-		sockets: findUsualSockets(env), gitMemos: &gitMemos{},
+		sockets: findUsualSockets(env).andAgents(host.AgentTemp), gitMemos: &gitMemos{},
 		goEnv: sync.OnceValue(func() environ { return readGoEnv(env) }), indexes: &indexes{},
 		secretStores: sync.OnceValue(func() []secrets.Store { return listSecrets(env, host.StateDir) }),
 	}
@@ -88,6 +88,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	out.matching = s.restrictMatches()
 	out.Gaps = append(out.Gaps, out.matching.gaps...)
 	s.hideBackups()
+	s.protectAgentTemp()
 	s.applyGrants(aliased)
 	s.uncoverHarmless(openedInPassing)
 	s.hideAgentHomes()

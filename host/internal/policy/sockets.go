@@ -136,7 +136,7 @@ func (s *survey) network() sdk.Network {
 		sockets = sockets.and(findUsualSockets(parseEnviron(s.call.Environ)))
 	}
 	if s.call.Agent != nil {
-		sockets = sockets.and(s.call.Agent.sockets())
+		sockets = sockets.andAgents(s.call.Agent.Temp)
 	}
 	n.ClosedAbstractSockets, n.ClosedSocketPatterns = sockets.abstract, slices.Clone(abstractPatterns)
 	for _, path := range sockets.files {

@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,10 +20,8 @@ type Agent struct {
 	Fixed          []string
 	// Theirs are the files and folders that agents use when they run unconfined, and Settings the files there that name scripts.
 	Theirs, Settings []string
-	// Temp is what those agents load from the temp folders. The last element of each may be a glob.
-	Temp []string
-	// SocketDirs hold the sockets of agents that are running unconfined.
-	SocketDirs []string
+	// Temp is what those agents keep in the temp folders.
+	Temp AgentTemp
 	// SharesLogin says that the tokens which the agent renews are copied to the user's login.
 	SharesLogin bool
 }
@@ -105,28 +101,5 @@ func (s *survey) protectUnconfinedAgents(a *Agent, out *Resolved) {
 	for _, path := range a.Settings {
 		s.protectAgentScripts(s.call.Root, path)
 	}
-	for _, path := range a.Temp {
-		dir, name := s.trace(filepath.Dir(path)), filepath.Base(path)
-		// A private temp folder holds nothing of the user's.
-		if s.cfg.Tmp == TmpPrivate && slices.Contains(tempDirs(s.env), filepath.Dir(path)) || !s.places.cover(dir.path) {
-			continue
-		}
-		if !strings.Contains(name, "*") {
-			protect(path)
-			continue
-		}
-		s.claim(child(dir.path, name), sdk.KindPattern, sdk.AccessRead, sdk.SourceAgentState, rankProtect)
-		matches, _ := fs.Glob(os.DirFS(dir.path), name)
-		for _, match := range matches {
-			protect(child(dir.path, match))
-		}
-	}
-}
-
-// sockets returns where unconfined agents listen. They run commands for whoever asks.
-func (a *Agent) sockets() (u usualSockets) {
-	for _, dir := range a.SocketDirs {
-		u.unlisted = append(u.unlisted, child(dir, "*"))
-	}
-	return u
+	s.guardTemp(a.Temp, rankProtect, protect)
 }

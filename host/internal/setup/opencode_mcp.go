@@ -37,12 +37,22 @@ export const CordonOnly = async () => ({
 })
 `
 
+// OpencodePermissions returns the permissions of opencode's shell and file tools.
+func OpencodePermissions() []string {
+	return []string{"bash", "edit", "read", "grep", "glob", "list", "lsp"}
+}
+
+// OpencodeRefusal returns a plugin that refuses the tools of those permissions.
+func OpencodeRefusal(permissions []string) string {
+	// The permission "edit" stands for these tools too.
+	tools := append([]string{"write", "apply_patch", "patch", "multiedit"}, permissions...)
+	return fmt.Sprintf(opencodeRefusal, document.Encode(tools), document.Encode(useCordon))
+}
+
 func opencodeMCPChanges(p Pins) ([]Change, error) {
 	settings := opencodeSettings(p.Machine)
-	own := []string{"bash", "edit", "read", "grep", "glob", "list", "lsp"}
-	// The permission "edit" stands for these tools too.
-	tools := append([]string{"write", "apply_patch", "patch", "multiedit"}, own...)
-	plugin := Header("//") + fmt.Sprintf(opencodeRefusal, document.Encode(tools), document.Encode(useCordon))
+	own := OpencodePermissions()
+	plugin := Header("//") + OpencodeRefusal(own)
 	changes := []Change{Write(filepath.Join(opencodeFolder(p.Machine), "plugins", "cordon-mcp.js"), plugin, 0o644), opencodeEntry(p)}
 
 	// One word can stand for all permissions, and leaves no place for ours.

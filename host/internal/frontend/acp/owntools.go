@@ -2,8 +2,10 @@ package acp
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +13,10 @@ import (
 	"strings"
 
 	"github.com/coder/acp-go-sdk"
+	"github.com/tailscale/hujson"
 
+	"github.com/cordon/cordon/host/internal/frontend/own"
+	"github.com/cordon/cordon/host/internal/setup"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -57,34 +62,71 @@ priority = 998
 
 // restrict turns off the tools of the agents that take that setting only as they start.
 func (p *proxy) restrict(cmd *exec.Cmd) error {
-	const variable = "OPENCODE_PERMISSION"
-	permissions := json.RawMessage(os.Getenv(variable))
-	if !json.Valid(permissions) {
-		permissions = nil
+	cmd.Env, p.restricted = append(os.Environ(), own.ACPVariable+"=1"), []string{claudeAgent}
+	if err := p.restrictOpencode(cmd); err != nil {
+		return err
 	}
-	for _, tool := range []string{"bash", "edit", "read", "list", "glob", "grep", "lsp", "webfetch"} {
-		var err error
-		if permissions, err = edit(permissions, []string{tool}, func(json.RawMessage) string { return "deny" }); err != nil {
-			return sdk.NewError(sdk.ErrInvalidArgs, "$%s is not a JSON object", variable).WithFix("correct it, or unset it")
-		}
-	}
-	cmd.Env, p.restricted = append(os.Environ(), variable+"="+string(permissions)), []string{claudeAgent, opencodeAgent}
 
 	isGemini := func(word string) bool {
 		return filepath.Base(word) == "gemini" || strings.Contains(word, "@google/gemini-cli")
 	}
 	// Gemini CLI splits the flag's value at commas.
 	if slices.ContainsFunc(cmd.Args, isGemini) && !strings.Contains(p.Desk.Dir(), ",") {
-		file := filepath.Join(p.Desk.Dir(), "gemini.toml")
-		if err := os.MkdirAll(p.Desk.Dir(), 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(file, []byte(geminiPolicy), 0o600); err != nil {
+		file, err := p.leave("gemini.toml", geminiPolicy)
+		if err != nil {
 			return err
 		}
 		cmd.Args, p.restricted = append(cmd.Args, "--admin-policy", file), append(p.restricted, geminiAgent)
 	}
 	return nil
+}
+
+// restrictOpencode denies the tools, and adds a plugin that refuses them, since a later rule or an agent's own can allow one again.
+func (p *proxy) restrictOpencode(cmd *exec.Cmd) error {
+	denied := append(setup.OpencodePermissions(), "webfetch")
+	file, err := p.leave("opencode.js", setup.OpencodeRefusal(denied))
+	if err != nil {
+		return err
+	}
+	plugin := url.URL{Scheme: "file", Path: file}
+	err = editVariable(cmd, "OPENCODE_CONFIG_CONTENT", []string{"plugin"}, func(theirs []json.RawMessage) []json.RawMessage {
+		return append(theirs, encode(plugin.String()))
+	})
+	if err != nil {
+		return err
+	}
+	if err := editVariable(cmd, "OPENCODE_PERMISSION", denied, func(json.RawMessage) string { return "deny" }); err != nil {
+		return err
+	}
+	isPure := func(word string) bool { return strings.HasPrefix(word, "--pure") }
+	if slices.Contains([]string{"", "0", "false"}, os.Getenv("OPENCODE_PURE")) && !slices.ContainsFunc(cmd.Args, isPure) {
+		p.restricted = append(p.restricted, opencodeAgent)
+	}
+	return nil
+}
+
+// editVariable gives the agent the user's variable, which holds a JSON object, with each of those members changed.
+func editVariable[Old, New any](cmd *exec.Cmd, variable string, members []string, change func(Old) New) error {
+	document, err := hujson.Standardize([]byte(cmp.Or(os.Getenv(variable), "{}")))
+	for _, member := range members {
+		if err == nil {
+			document, err = edit(document, []string{member}, change)
+		}
+	}
+	if err != nil {
+		return sdk.NewError(sdk.ErrInvalidArgs, "$%s is not a JSON object of opencode's settings", variable).WithCause(err).WithFix("correct it, or unset it")
+	}
+	cmd.Env = append(cmd.Env, variable+"="+string(document))
+	return nil
+}
+
+// leave writes a file for the agent where no confined command can change it, and returns its path.
+func (p *proxy) leave(name, content string) (string, error) {
+	if err := os.MkdirAll(p.Desk.Dir(), 0o700); err != nil {
+		return "", err
+	}
+	file := filepath.Join(p.Desk.Dir(), name)
+	return file, os.WriteFile(file, []byte(content), 0o600)
 }
 
 // coverage tells the person what Cordon confines in a session, and what it does not.

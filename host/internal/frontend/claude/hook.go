@@ -128,6 +128,9 @@ func (h *hook) answer(ctx context.Context) (answer, error) {
 	case permissionRequest:
 		return answer{}, h.shown(ctx)
 	case sessionStart:
+		if own.BehindACP() {
+			return answer{}, nil
+		}
 		if err := h.attach(ctx); err != nil {
 			return answer{}, err
 		}

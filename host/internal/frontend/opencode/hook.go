@@ -66,6 +66,12 @@ func (q question) answer(ctx context.Context, hosts own.Hosts, project string) (
 	if err != nil || q.Event != brief && q.Event != after && files.Use == "" {
 		return a, err
 	}
+	if own.BehindACP() {
+		if q.Event == before {
+			a.Refusal = "This tool is turned off. Use the tools of the cordon MCP server."
+		}
+		return a, nil
+	}
 	client, err := hosts.Attach(ctx, id, project)
 	if err != nil {
 		return a, err
