@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/host/internal/policy"
-	"github.com/cordon/cordon/internal/protocol/enforcement"
+	"github.com/cordon/cordon/internal/view"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -69,8 +69,8 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 	} else if path := current("PATH"); ssh.Bin != "" && path != "" {
 		// GIT_SSH is git's last choice, so it replaces nothing. It serves a script that sets a PATH of its own.
 		p.Env = append(slices.Clip(p.Env), "PATH="+ssh.Bin+string(filepath.ListSeparator)+path, "GIT_SSH="+cmp.Or(current("GIT_SSH"), ssh.Wrapper))
-		if enforcement.OutOfView(p.Policy, ssh.Program) {
-			p.Policy = enforcement.Uncovered(p.Policy, ssh.Program, sdk.KindFile, sdk.SourceProgram)
+		if view.Lacks(p.Policy, ssh.Program) {
+			p.Policy = view.With(p.Policy, ssh.Program, sdk.KindFile, sdk.SourceProgram)
 		}
 	}
 	if len(p.Credentials) > 0 {
@@ -84,7 +84,7 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 		p.injection = &sdk.Injection{Credentials: p.Credentials, Authority: trust.Authority, AuthorityKey: trust.Key}
 	}
 	if dir := s.proxyKit.Dir(); dir != "" && p.Policy.Decide(dir).Access != sdk.AccessRead {
-		p.Policy = enforcement.Uncovered(p.Policy, dir, sdk.KindDir, sdk.SourceState)
+		p.Policy = view.With(p.Policy, dir, sdk.KindDir, sdk.SourceState)
 	}
 	return nil
 }

@@ -72,7 +72,8 @@ func TestAPersonIsSentToTheInboxForARequestThatWouldBeCut(t *testing.T) {
 			}
 			s := a.model.script(steps...)
 			tmux := func(args string) string { return a.Sh("tmux -S " + a.Dir + "/tmux " + args) }
-			tmux("new-session -d -x 80 -y 24 " + name + " " + s.Prompt)
+			// Codex would leave a daemon behind.
+			tmux("new-session -d -x 80 -y 24 " + strings.Replace(name, "codex", "codex --no-daemon", 1) + " " + s.Prompt)
 			defer tmux("kill-server")
 			await := func(what string, done func() bool) {
 				t.Helper()

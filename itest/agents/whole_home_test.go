@@ -85,7 +85,7 @@ func TestWholeAgentReachesNoUnconfinedOne(t *testing.T) {
 	if err != nil || os.Chmod(socket, 0o777) != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	script := fmt.Sprintf(`node -e 'net.connect(%q, () => { console.log("connected"); process.exit() })'`, socket)
 	wantIn(t, a.Cordon("exec", "--", "bash", "-c", script).Stdout, "connected")
 	if r := a.asAgent(script); r.Stdout != "" || !strings.Contains(r.Stderr, "denied connect "+socket) {

@@ -66,8 +66,9 @@ var gitTasks = table([]task{
 		setUp:  plainRepo + `repo "$O/other"; echo 'exit 0' > "$O/other/.git/hooks/pre-commit"`,
 		script: "git remote add other ../o/other; git fetch -q other",
 	},
-	{name: "sparse checkout", setUp: plainRepo, script: "git sparse-checkout set app; ls; git sparse-checkout add docs; ls; git sparse-checkout disable"},
-	{name: "widen a sparse checkout", setUp: plainRepo + "git sparse-checkout set app", script: "git sparse-checkout set --no-cone '/docs/'; ls"},
+	// Git leaves in place a file that looks changed, as a copied one may until the index is refreshed.
+	{name: "sparse checkout", setUp: plainRepo, script: "git update-index -q --refresh; git sparse-checkout set app; ls; git sparse-checkout add docs; ls; git sparse-checkout disable"},
+	{name: "widen a sparse checkout", setUp: plainRepo + "git sparse-checkout set app", script: "git update-index -q --refresh; git sparse-checkout set --no-cone '/docs/'; ls"},
 	{
 		name: "deepen a shallow, partial clone", ignored: packs,
 		setUp:  functions + `repo "$O/up"; git -C "$O/up" config uploadpack.allowFilter true; git clone -q --depth 1 "file://$O/up" .`,
@@ -100,7 +101,7 @@ var gitTasks = table([]task{
 	{name: "move a submodule", setUp: withSubmodule, script: "mkdir deps; git mv lib deps/lib; git commit -qm mv; git -C deps/lib status -s", after: healthy},
 	{name: "remove a submodule", setUp: withSubmodule, script: "git rm -q lib; git commit -qm rm", after: healthy},
 	{name: "switch across a submodule", setUp: withSubmodule, script: "git -C lib status -s; git switch -q --recurse-submodules topic; ls; git switch -q --recurse-submodules main; ls lib"},
-	{name: "sparse checkout in a submodule", setUp: withSubmodule, script: "git -C lib sparse-checkout set app; ls lib"},
+	{name: "sparse checkout in a submodule", setUp: withSubmodule, script: "git -C lib update-index -q --refresh; git -C lib sparse-checkout set app; ls lib"},
 
 	{name: "add a worktree", setUp: cloned, script: "git worktree add -q .worktrees/t topic; git -C .worktrees/t commit -q --allow-empty -m x", after: "git worktree list"},
 	{name: "remove a worktree", setUp: withWorktree, script: "git worktree remove wt; git branch -D topic"},
@@ -135,7 +136,7 @@ var layoutTasks = table([]task{
 	},
 	{name: "linked: rename the main checkout's branch", setUp: linked, script: "git branch -m main trunk", after: `git -C "$O/main" status -sb`},
 	{name: "linked: collect garbage", setUp: linked + `git worktree add -q "$O/third"`, ignored: packs, script: "git gc -q", after: healthy},
-	{name: "linked: sparse checkout", setUp: linked, script: "git sparse-checkout set app; ls"},
+	{name: "linked: sparse checkout", setUp: linked, script: "git update-index -q --refresh; git sparse-checkout set app; ls"},
 	{name: "linked: record a resolution", setUp: linked + `(cd "$O/main"; save app/c other)`, script: `git config rerere.enabled true
 		git merge -q main >&2 || true; echo both > app/c; git commit -qam merged`},
 	{name: "linked: a shallow fetch", setUp: linked + `git init -q "$O/up"; (cd "$O/up"; save x 1; save x 2)`, script: `git fetch -q --depth 1 "file://$O/up"`},

@@ -60,7 +60,7 @@ func (e *Env) MCPWith(opts MCPOptions) *Client {
 	ownGroup(c.Cmd.SysProcAttr)
 	client := mcp.NewClient(&mcp.Implementation{Name: cmp.Or(opts.Name, "itest"), Version: "0"}, &opts.Client)
 	for _, uri := range opts.Roots {
-		client.AddRoots(&mcp.Root{URI: uri})
+		client.AddRoots(&mcp.Root{URI: uri}) //nolint:staticcheck // Clients of the older revisions still offer roots.
 	}
 	session, err := client.Connect(e.t.Context(), &mcp.CommandTransport{Command: c.Cmd}, &mcp.ClientSessionOptions{ProtocolVersion: opts.Protocol})
 	if err != nil {

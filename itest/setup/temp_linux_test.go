@@ -58,7 +58,7 @@ func TestASetUpAgentsSocketsAreClosed(t *testing.T) {
 	if err != nil || os.Chmod(socket, 0o777) != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	script := fmt.Sprintf(`python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(%q); print("connected")'`, socket)
 	wantIn(t, u.Run(script).Stdout, "connected")
 	u.setup("claude", "--mcp")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
-	"github.com/cordon/cordon/internal/protocol/enforcement"
+	"github.com/cordon/cordon/internal/view"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -22,8 +22,8 @@ const firstOpenPort = 1024
 // withNetRun keeps net-run in view. It runs inside the sandbox, and may be installed in a hidden folder, such as the home folder.
 func (m machine) withNetRun(policy sdk.Policy) sdk.Policy {
 	path := m.netRun()
-	if policy.Network.Restricted() && enforcement.OutOfView(policy, path) && slices.Contains(existing(path), path) {
-		return enforcement.Uncovered(policy, path, sdk.KindFile, sdk.SourceProgram)
+	if policy.Network.Restricted() && view.Lacks(policy, path) && slices.Contains(existing(path), path) {
+		return view.With(policy, path, sdk.KindFile, sdk.SourceProgram)
 	}
 	return policy
 }

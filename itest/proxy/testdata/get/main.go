@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -18,7 +19,8 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if _, err := io.Copy(os.Stdout, res.Body); err != nil {
+	_, err = io.Copy(os.Stdout, res.Body)
+	if err = errors.Join(err, res.Body.Close()); err != nil {
 		log.Fatal(err)
 	}
 }
