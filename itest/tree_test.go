@@ -34,14 +34,19 @@ var mayImport = map[string][]string{
 		"sdk", "sdk/safepath", "sdk/conformance", "examples",
 		"internal", "internal/linux", "internal/executor", "internal/protocol", "internal/approvalinbox", "internal/gitcheck",
 	},
-	// The shipped program is the one package that has both sides in it.
-	"host/bundle": {"host", "plugins", "internal", "internal/protocol"},
+	// The shipped program, and the one that runs in a session's place, are the only packages that have both sides in them.
+	"host/bundle":            {"host", "plugins", "internal", "internal/protocol"},
+	"host/cmd/cordon-inside": {"host", "plugins/inside", "sdk", "sdk/conformance", "internal"},
 	"plugins": {
 		"sdk", "sdk/safepath", "sdk/plugin", "internal", "internal/linux", "internal/executor", "internal/approvalinbox", "internal/gitcheck",
+		"plugins/internal/remote",
 	},
-	"native":   {"internal/linux"},
-	"examples": {"sdk", "sdk/safepath", "sdk/plugin"},
-	"bench":    {},
+	// These two speak the protocol to each other.
+	"plugins/internal/remote": {"sdk", "plugins", "internal/protocol"},
+	"plugins/inside":          {"sdk", "plugins", "internal", "internal/executor", "internal/protocol"},
+	"native":                  {"internal/linux"},
+	"examples":                {"sdk", "sdk/safepath", "sdk/plugin"},
+	"bench":                   {},
 }
 
 // partOf returns the name in mayImport that a package belongs to, or "".

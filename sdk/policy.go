@@ -13,7 +13,7 @@ import (
 // a command may use /dev/null, zero, full, random, urandom, tty and its own
 // stdio, and pseudo-terminals if its [Policy.BaseMode] is [WorkspaceWrite].
 //
-// Under [DangerFullAccess] only Mode, Root and Limits are set, and RequireFull if there are limits.
+// Under [DangerFullAccess] only Mode, Root, Place and Limits are set, and RequireFull if there are limits.
 type Policy struct {
 	Mode Mode
 	// Root is the canonical workspace root.
@@ -32,6 +32,8 @@ type Policy struct {
 	// Patterns restrict the matches that appear while the call runs.
 	Patterns []Pattern
 	StandIns []StandIn
+	// Place is where the call is carried out, under every mode. See [FeaturePlaces].
+	Place Place
 }
 
 // Access is what a [Rule] allows.

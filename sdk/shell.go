@@ -46,8 +46,8 @@ type Command struct {
 	// Dir is the absolute working folder.
 	Dir string
 	// HostEnv is the host's environment, less credentials, as NAME=value. A
-	// shell in another world uses that world's instead. A plugin's own
-	// variables never reach a command.
+	// shell in another world uses that world's instead, except that under [FeaturePlaces]
+	// this is the place's environment already. A plugin's own variables never reach a command.
 	HostEnv []string
 	// Env is set on top, in every world.
 	Env []string

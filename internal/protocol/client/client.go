@@ -223,6 +223,9 @@ func (p *Process) Surveyor() sdk.Surveyor { return p.client.Surveyor() }
 // Shell returns the plugin's shell seam.
 func (p *Process) Shell() sdk.Shell { return p.client.Shell() }
 
+// Places returns that part of the plugin's shell seam.
+func (p *Process) Places() sdk.Places { return p.client.Places() }
+
 // FS returns the plugin's fs seam.
 func (p *Process) FS() sdk.FS { return p.client.FS() }
 

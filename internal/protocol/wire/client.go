@@ -29,6 +29,8 @@ type Client struct {
 	// CallLimit is how long a call that waits for no command and no person may take. Zero means no limit.
 	// Hung is needed only with a limit, or to run commands.
 	CallLimit time.Duration
+	// StopLimit, unless it is zero, replaces the usual time that a shell has to finish a command which was stopped.
+	StopLimit time.Duration
 	// Pass, if not nil, hands the peer the descriptor behind w and returns its
 	// token, or zero if w has to be streamed.
 	Pass func(w io.Writer) uint64

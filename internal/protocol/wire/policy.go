@@ -35,6 +35,7 @@ func encodePolicy(p sdk.Policy) (*pb.Policy, error) {
 		},
 		RequireFull: p.RequireFull,
 		Limits:      encodeLimits(p.Limits),
+		Place:       encodePlace(p.Place),
 		GitFolders: each(p.GitFolders, func(g sdk.GitFolder) *pb.GitFolder {
 			return &pb.GitFolder{Path: []byte(g.Path), Checkout: []byte(g.Checkout), Shared: g.Shared}
 		}),
@@ -75,6 +76,7 @@ func decodePolicy(p *pb.Policy) (sdk.Policy, error) {
 		},
 		RequireFull: p.GetRequireFull(),
 		Limits:      decodeLimits(p.GetLimits()),
+		Place:       decodePlace(p.GetPlace()),
 		GitFolders: each(p.GetGitFolders(), func(g *pb.GitFolder) sdk.GitFolder {
 			return sdk.GitFolder{Path: string(g.GetPath()), Checkout: string(g.GetCheckout()), Shared: g.GetShared()}
 		}),

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -97,7 +98,7 @@ func (r *remoteRun) insist(running context.Context) {
 	for {
 		before := r.writes.Load()
 		expired := make(chan struct{})
-		stop := watchdog.AfterFunc(stopLimit, func() { close(expired) })
+		stop := watchdog.AfterFunc(cmp.Or(r.client.StopLimit, stopLimit), func() { close(expired) })
 		select {
 		case <-running.Done():
 			stop()

@@ -19,9 +19,10 @@ import (
 // Claim returns the descriptor that the host passed under a token.
 type Claim func(ctx context.Context, token uint64) (*os.File, error)
 
-// RegisterShell serves the shell seam.
+// RegisterShell serves the shell seam, with its places.
 func RegisterShell(server *grpc.Server, provider Provider[sdk.Shell], claim Claim) {
 	pb.RegisterShellServiceServer(server, shellServer{provider: provider, claim: claim})
+	pb.RegisterPlaceServiceServer(server, placesServer{provider: provider})
 }
 
 type shellServer struct {

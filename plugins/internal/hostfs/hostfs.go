@@ -35,9 +35,13 @@ func Fenced() sdk.FS { return &service{fenced: true, seed: maphash.MakeSeed()} }
 // Unfenced returns a file system that ignores the policy.
 func Unfenced() sdk.FS { return &service{seed: maphash.MakeSeed()} }
 
+// Features returns those that both file systems honour.
+func Features() []sdk.Feature {
+	return []sdk.Feature{sdk.FeatureCaseFolding, sdk.FeaturePatterns, sdk.FeatureKeepFormat, sdk.FeatureImages, sdk.FeatureRehearse}
+}
+
 func (s *service) Traits(context.Context) (sdk.Traits, error) {
-	features := sdk.NewFeatureSet(sdk.FeatureCaseFolding, sdk.FeaturePatterns, sdk.FeatureKeepFormat, sdk.FeatureImages, sdk.FeatureRehearse)
-	return sdk.Traits{Confines: s.fenced, World: sdk.HostWorld, Features: features}, nil
+	return sdk.Traits{Confines: s.fenced, World: sdk.HostWorld, Features: sdk.NewFeatureSet(Features()...)}, nil
 }
 
 // admit checks a request, and returns the fence to hold it to.

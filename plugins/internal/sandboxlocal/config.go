@@ -80,7 +80,8 @@ type machine struct {
 	noLandlock error
 }
 
-func configure(_ context.Context, setup sdk.Setup) (sdk.Sandbox, error) {
+// Configure returns the sandbox that a config block describes. It is also an [sdk.Surveyor].
+func Configure(_ context.Context, setup sdk.Setup) (sdk.Sandbox, error) {
 	c := config{ProbeTimeout: 5 * time.Second}
 	if err := setup.Decode(&c); err != nil {
 		return nil, err

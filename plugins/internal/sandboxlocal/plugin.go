@@ -16,6 +16,6 @@ func Main() {
 		Name:      "sandbox-local",
 		Version:   version.String(),
 		Schema:    schema,
-		Configure: configure,
+		Configure: Configure,
 	})
 }

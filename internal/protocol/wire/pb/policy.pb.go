@@ -267,7 +267,9 @@ type Policy struct {
 	Patterns []*Pattern `protobuf:"bytes,8,rep,name=patterns,proto3" json:"patterns,omitempty"`
 	StandIns []*StandIn `protobuf:"bytes,9,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
 	// Absent if there are none. The host relies on this only with a shell that declares "limits".
-	Limits        *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
+	Limits *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Sent only to a shell or an fs that declares "places", and then under every mode.
+	Place         *Place `protobuf:"bytes,11,opt,name=place,proto3" json:"place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +374,66 @@ func (x *Policy) GetLimits() *Limits {
 	return nil
 }
 
+func (x *Policy) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+// Place says where a call is carried out. A call for an instance that is gone must fail.
+type Place struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Instance      string                 `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Place) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Place) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
 // Limits bound what one command and all its descendants may use together. Zero means no limit.
 type Limits struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -386,7 +448,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	mi := &file_cordon_v1_policy_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +460,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[1]
+	mi := &file_cordon_v1_policy_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +473,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{1}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Limits) GetMemoryBytes() int64 {
@@ -457,7 +519,7 @@ type Pattern struct {
 
 func (x *Pattern) Reset() {
 	*x = Pattern{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	mi := &file_cordon_v1_policy_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +531,7 @@ func (x *Pattern) String() string {
 func (*Pattern) ProtoMessage() {}
 
 func (x *Pattern) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[2]
+	mi := &file_cordon_v1_policy_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +544,7 @@ func (x *Pattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pattern.ProtoReflect.Descriptor instead.
 func (*Pattern) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{2}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Pattern) GetDir() []byte {
@@ -543,7 +605,7 @@ type StandIn struct {
 
 func (x *StandIn) Reset() {
 	*x = StandIn{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[3]
+	mi := &file_cordon_v1_policy_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +617,7 @@ func (x *StandIn) String() string {
 func (*StandIn) ProtoMessage() {}
 
 func (x *StandIn) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[3]
+	mi := &file_cordon_v1_policy_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +630,7 @@ func (x *StandIn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StandIn.ProtoReflect.Descriptor instead.
 func (*StandIn) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StandIn) GetPath() []byte {
@@ -607,7 +669,7 @@ type GitFolder struct {
 
 func (x *GitFolder) Reset() {
 	*x = GitFolder{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[4]
+	mi := &file_cordon_v1_policy_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +681,7 @@ func (x *GitFolder) String() string {
 func (*GitFolder) ProtoMessage() {}
 
 func (x *GitFolder) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[4]
+	mi := &file_cordon_v1_policy_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +694,7 @@ func (x *GitFolder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GitFolder.ProtoReflect.Descriptor instead.
 func (*GitFolder) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{4}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GitFolder) GetPath() []byte {
@@ -672,7 +734,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[5]
+	mi := &file_cordon_v1_policy_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +746,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[5]
+	mi := &file_cordon_v1_policy_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +759,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{5}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Rule) GetPath() []byte {
@@ -763,7 +825,7 @@ type Network struct {
 
 func (x *Network) Reset() {
 	*x = Network{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[6]
+	mi := &file_cordon_v1_policy_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +837,7 @@ func (x *Network) String() string {
 func (*Network) ProtoMessage() {}
 
 func (x *Network) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[6]
+	mi := &file_cordon_v1_policy_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +850,7 @@ func (x *Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Network.ProtoReflect.Descriptor instead.
 func (*Network) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{6}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Network) GetMode() NetworkMode {
@@ -863,7 +925,7 @@ type Traits struct {
 
 func (x *Traits) Reset() {
 	*x = Traits{}
-	mi := &file_cordon_v1_policy_proto_msgTypes[7]
+	mi := &file_cordon_v1_policy_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +937,7 @@ func (x *Traits) String() string {
 func (*Traits) ProtoMessage() {}
 
 func (x *Traits) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_policy_proto_msgTypes[7]
+	mi := &file_cordon_v1_policy_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +950,7 @@ func (x *Traits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traits.ProtoReflect.Descriptor instead.
 func (*Traits) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{7}
+	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Traits) GetConfines() bool {
@@ -916,7 +978,7 @@ var File_cordon_v1_policy_proto protoreflect.FileDescriptor
 
 const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x16cordon/v1/policy.proto\x12\tcordon.v1\"\x96\x03\n" +
+	"\x16cordon/v1/policy.proto\x12\tcordon.v1\"\xbe\x03\n" +
 	"\x06Policy\x12#\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x0f.cordon.v1.ModeR\x04mode\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12%\n" +
@@ -929,7 +991,11 @@ const file_cordon_v1_policy_proto_rawDesc = "" +
 	"\bpatterns\x18\b \x03(\v2\x12.cordon.v1.PatternR\bpatterns\x12/\n" +
 	"\tstand_ins\x18\t \x03(\v2\x12.cordon.v1.StandInR\bstandIns\x12)\n" +
 	"\x06limits\x18\n" +
-	" \x01(\v2\x11.cordon.v1.LimitsR\x06limits\"]\n" +
+	" \x01(\v2\x11.cordon.v1.LimitsR\x06limits\x12&\n" +
+	"\x05place\x18\v \x01(\v2\x10.cordon.v1.PlaceR\x05place\"5\n" +
+	"\x05Place\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
+	"\binstance\x18\x02 \x01(\tR\binstance\"]\n" +
 	"\x06Limits\x12!\n" +
 	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\x12\x1c\n" +
 	"\tprocesses\x18\x02 \x01(\x03R\tprocesses\x12\x12\n" +
@@ -1010,38 +1076,40 @@ func file_cordon_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_cordon_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_cordon_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_cordon_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_cordon_v1_policy_proto_goTypes = []any{
 	(Mode)(0),         // 0: cordon.v1.Mode
 	(Access)(0),       // 1: cordon.v1.Access
 	(Kind)(0),         // 2: cordon.v1.Kind
 	(NetworkMode)(0),  // 3: cordon.v1.NetworkMode
 	(*Policy)(nil),    // 4: cordon.v1.Policy
-	(*Limits)(nil),    // 5: cordon.v1.Limits
-	(*Pattern)(nil),   // 6: cordon.v1.Pattern
-	(*StandIn)(nil),   // 7: cordon.v1.StandIn
-	(*GitFolder)(nil), // 8: cordon.v1.GitFolder
-	(*Rule)(nil),      // 9: cordon.v1.Rule
-	(*Network)(nil),   // 10: cordon.v1.Network
-	(*Traits)(nil),    // 11: cordon.v1.Traits
+	(*Place)(nil),     // 5: cordon.v1.Place
+	(*Limits)(nil),    // 6: cordon.v1.Limits
+	(*Pattern)(nil),   // 7: cordon.v1.Pattern
+	(*StandIn)(nil),   // 8: cordon.v1.StandIn
+	(*GitFolder)(nil), // 9: cordon.v1.GitFolder
+	(*Rule)(nil),      // 10: cordon.v1.Rule
+	(*Network)(nil),   // 11: cordon.v1.Network
+	(*Traits)(nil),    // 12: cordon.v1.Traits
 }
 var file_cordon_v1_policy_proto_depIdxs = []int32{
 	0,  // 0: cordon.v1.Policy.mode:type_name -> cordon.v1.Mode
-	9,  // 1: cordon.v1.Policy.rules:type_name -> cordon.v1.Rule
-	10, // 2: cordon.v1.Policy.network:type_name -> cordon.v1.Network
-	8,  // 3: cordon.v1.Policy.git_folders:type_name -> cordon.v1.GitFolder
-	6,  // 4: cordon.v1.Policy.patterns:type_name -> cordon.v1.Pattern
-	7,  // 5: cordon.v1.Policy.stand_ins:type_name -> cordon.v1.StandIn
-	5,  // 6: cordon.v1.Policy.limits:type_name -> cordon.v1.Limits
-	1,  // 7: cordon.v1.Pattern.access:type_name -> cordon.v1.Access
-	1,  // 8: cordon.v1.Rule.access:type_name -> cordon.v1.Access
-	2,  // 9: cordon.v1.Rule.kind:type_name -> cordon.v1.Kind
-	3,  // 10: cordon.v1.Network.mode:type_name -> cordon.v1.NetworkMode
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 1: cordon.v1.Policy.rules:type_name -> cordon.v1.Rule
+	11, // 2: cordon.v1.Policy.network:type_name -> cordon.v1.Network
+	9,  // 3: cordon.v1.Policy.git_folders:type_name -> cordon.v1.GitFolder
+	7,  // 4: cordon.v1.Policy.patterns:type_name -> cordon.v1.Pattern
+	8,  // 5: cordon.v1.Policy.stand_ins:type_name -> cordon.v1.StandIn
+	6,  // 6: cordon.v1.Policy.limits:type_name -> cordon.v1.Limits
+	5,  // 7: cordon.v1.Policy.place:type_name -> cordon.v1.Place
+	1,  // 8: cordon.v1.Pattern.access:type_name -> cordon.v1.Access
+	1,  // 9: cordon.v1.Rule.access:type_name -> cordon.v1.Access
+	2,  // 10: cordon.v1.Rule.kind:type_name -> cordon.v1.Kind
+	3,  // 11: cordon.v1.Network.mode:type_name -> cordon.v1.NetworkMode
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_cordon_v1_policy_proto_init() }
@@ -1055,7 +1123,7 @@ func file_cordon_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cordon_v1_policy_proto_rawDesc), len(file_cordon_v1_policy_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
