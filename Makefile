@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
+.PHONY: build demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-kubernetes test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
 
 build: ## Build every binary into bin/
 	bash scripts/build.sh bin
@@ -34,6 +34,9 @@ test-kernels: build ## Boot older kernels under QEMU, and run Cordon on them
 
 test-limits: build ## Boot systemd under QEMU, and try the limits on memory, processes and CPUs there
 	bash scripts/test-limits.sh
+
+test-kubernetes: ## Start a cluster whose node is a QEMU guest, and test against it; scripts/kubernetes-tools.sh installs Kubernetes
+	bash scripts/test-kubernetes.sh $(KUBERNETESFLAGS)
 
 test-arm64: ## Boot arm64 under QEMU, and run the black-box tests that depend on the architecture
 	bash scripts/test-arm64.sh

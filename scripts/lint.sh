@@ -23,7 +23,7 @@ for mod in $(files go.mod '*/go.mod'); do
     # ./... leaves out the programs that tests build from testdata.
     fixtures=$(files '*testdata/*.go' | sed 's|^|./|; s|/[^/]*$||' | sort -u)
     # shellcheck disable=SC2086
-    golangci-lint run --config "$repo/.golangci.yml" --build-tags agents,compat,everyday,kernels,limits,parity,soak ./... $fixtures
+    golangci-lint run --config "$repo/.golangci.yml" --build-tags agents,compat,everyday,kernels,kubernetes,limits,parity,soak ./... $fixtures
   )
 done
 
