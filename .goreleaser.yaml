@@ -29,6 +29,8 @@ archives:
       - {src: .cache/share, dst: share}
       - {src: LICENSE, dst: share/doc/cordon/LICENSE}
       - {src: README.md, dst: share/doc/cordon/README.md}
+      - {src: CONTRIBUTING.md, dst: share/doc/cordon/CONTRIBUTING.md}
+      - {src: SECURITY.md, dst: share/doc/cordon/SECURITY.md}
       - {src: docs/*.md, dst: share/doc/cordon/docs}
       - {src: examples/*.hcl, dst: share/doc/cordon/examples}
 
@@ -58,6 +60,8 @@ nfpms:
       - {src: .cache/share/fish/vendor_completions.d/cordon.fish, dst: /usr/share/fish/vendor_completions.d/cordon.fish}
       - {src: LICENSE, dst: /usr/share/doc/cordon/copyright}
       - {src: README.md, dst: /usr/share/doc/cordon/README.md}
+      - {src: CONTRIBUTING.md, dst: /usr/share/doc/cordon/CONTRIBUTING.md}
+      - {src: SECURITY.md, dst: /usr/share/doc/cordon/SECURITY.md}
       - {src: docs/*.md, dst: /usr/share/doc/cordon/docs}
       - {src: examples/*.hcl, dst: /usr/share/doc/cordon/examples}
 

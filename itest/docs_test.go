@@ -2,7 +2,9 @@ package itest
 
 import (
 	"io/fs"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -50,6 +52,79 @@ func TestTheSecurityPageListsEveryGap(t *testing.T) {
 	for _, gap := range gaps {
 		if !strings.Contains(page, "\n| `"+gap[1]+"` |") {
 			t.Errorf("the gap %s has no row", gap[1])
+		}
+	}
+}
+
+func TestTheErrorsPageListsEveryCode(t *testing.T) {
+	page := read(t, "docs/errors.md")
+	codes := regexp.MustCompile(`Code = "([A-Z_]+)"`).FindAllStringSubmatch(read(t, "sdk/errors.go"), -1)
+	if len(codes) == 0 {
+		t.Fatal("no code was found")
+	}
+	for _, code := range codes {
+		if !regexp.MustCompile("(?m)^\\| [^|]*`" + code[1] + "`").MatchString(page) {
+			t.Errorf("the code %s has no row", code[1])
+		}
+	}
+}
+
+var (
+	codeBlock   = regexp.MustCompile("(?ms)^ *```.*?^ *```")
+	linkTarget  = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
+	punctuation = regexp.MustCompile(`[^\pL\pN_ -]`)
+)
+
+// prose returns a page without its blocks of code.
+func prose(t *testing.T, page string) string {
+	t.Helper()
+	return codeBlock.ReplaceAllString(read(t, page), "")
+}
+
+// anchors returns the names that GitHub gives to a page's headings.
+func anchors(t *testing.T, page string) []string {
+	t.Helper()
+	var names []string
+	for _, match := range heading.FindAllStringSubmatch(prose(t, page), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+// links returns a page's relative links, each as a path from the root of the tree with any "#anchor".
+func links(t *testing.T, page string) []string {
+	t.Helper()
+	var targets []string
+	for _, match := range linkTarget.FindAllStringSubmatch(prose(t, page), -1) {
+		switch target := match[1]; {
+		case strings.HasPrefix(target, "#"):
+			targets = append(targets, page+target)
+		case !strings.Contains(target, "://"):
+			targets = append(targets, path.Join(path.Dir(page), target))
+		}
+	}
+	return targets
+}
+
+func glob(t *testing.T, pattern string) []string {
+	t.Helper()
+	pages, err := fs.Glob(tree, pattern)
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("nothing matches %s: %v", pattern, err)
+	}
+	return pages
+}
+
+func TestEveryLinkInTheManualResolves(t *testing.T) {
+	for _, page := range slices.Concat(glob(t, "*.md"), glob(t, "docs/*.md"), glob(t, "examples/*/*.md")) {
+		for _, link := range links(t, page) {
+			file, anchor, _ := strings.Cut(link, "#")
+			if _, err := fs.Stat(tree, file); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, file)
+			} else if anchor != "" && !slices.Contains(anchors(t, file), anchor) {
+				t.Errorf("%s links to %s, but that page has no such heading", page, link)
+			}
 		}
 	}
 }
