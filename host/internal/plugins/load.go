@@ -161,11 +161,32 @@ func (f *Set) misfits() deploy.Problems {
 		}
 	}
 	if configured(sdk.SeamShell) && configured(sdk.SeamFS) {
-		if sh, fs := f.slots[sdk.SeamShell], f.slots[sdk.SeamFS]; sh.first.traits.World != fs.first.traits.World {
+		sh, fs := f.slots[sdk.SeamShell], f.slots[sdk.SeamFS]
+		if sh.first.traits.World != fs.first.traits.World || (f.Places() != nil) != fs.first.traits.Features.Has(sdk.FeaturePlaces) {
 			problems = append(problems, fs.plugin.Problem("", "The shell and the fs act in different worlds",
 				fmt.Sprintf("%q runs commands in %q, and %q edits files in %q, so they would not see the same files. Replace both together, with the same config.",
 					sh.plugin.Name, sh.first.traits.World, fs.plugin.Name, fs.first.traits.World))...)
 		}
+	}
+	if configured(sdk.SeamShell) && f.Places() != nil {
+		problems = append(problems, f.needingThisMachine()...)
+	}
+	return problems
+}
+
+// needingThisMachine finds what cannot work when each session has a place of its own.
+func (f *Set) needingThisMachine() (problems deploy.Problems) {
+	shell := f.slots[sdk.SeamShell].plugin
+	away := fmt.Sprintf("The plugin %q keeps the workspace on another machine, ", shell.Name)
+	if s := f.slots[sdk.SeamSnapshot]; s != nil {
+		problems = s.plugin.Problem("", away+fmt.Sprintf("which the plugin %q cannot record", s.plugin.Name),
+			"Remove this block, or add \"snapshot\" to the profile's `without`. There is then no undo.")
+	}
+	if len(f.deployment.Policy.Credentials) > 0 {
+		problems = append(problems, shell.Problem("", away+"to which Cordon sends no credential", "Remove the credential blocks, or use bash-sandbox.")...)
+	}
+	if len(f.deployment.Policy.PublishPorts) > 0 {
+		problems = append(problems, shell.Problem("", away+"whose ports cannot be published on this one", "Remove policy.publish_ports, or use bash-sandbox.")...)
 	}
 	return problems
 }

@@ -130,6 +130,14 @@ func (f *Set) Shell() sdk.Shell {
 	return shell{f.slots[sdk.SeamShell]}
 }
 
+// Places returns that part of the shell seam, or nil if the shell has none.
+func (f *Set) Places() sdk.Places {
+	if !f.Has(sdk.SeamShell) || !f.slots[sdk.SeamShell].first.traits.Features.Has(sdk.FeaturePlaces) {
+		return nil
+	}
+	return places{f.slots[sdk.SeamShell]}
+}
+
 // FS returns the fs seam, or nil. Its Traits make no call.
 func (f *Set) FS() sdk.FS {
 	if !f.Has(sdk.SeamFS) {

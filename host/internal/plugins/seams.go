@@ -35,6 +35,25 @@ func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (s
 	return on(ctx, s.slot, func(p *client.Process) (sdk.Outcome, error) { return p.Shell().Run(ctx, cmd, streams) })
 }
 
+type places struct{ *slot }
+
+func (s places) Enter(ctx context.Context, req sdk.PlaceRequest) (sdk.PlaceInfo, error) {
+	return on(ctx, s.slot, func(p *client.Process) (sdk.PlaceInfo, error) { return p.Places().Enter(ctx, req) })
+}
+
+func (s places) Consult(ctx context.Context, place sdk.Place, question []byte) ([]byte, error) {
+	return on(ctx, s.slot, func(p *client.Process) ([]byte, error) { return p.Places().Consult(ctx, place, question) })
+}
+
+func (s places) Owned(ctx context.Context, owner string) ([]sdk.PlaceInfo, error) {
+	return on(ctx, s.slot, func(p *client.Process) ([]sdk.PlaceInfo, error) { return p.Places().Owned(ctx, owner) })
+}
+
+func (s places) Remove(ctx context.Context, key string) error {
+	_, err := on(ctx, s.slot, func(p *client.Process) (struct{}, error) { return struct{}{}, p.Places().Remove(ctx, key) })
+	return err
+}
+
 type files struct{ *slot }
 
 func (f files) Traits(context.Context) (sdk.Traits, error) { return f.first.traits, nil }

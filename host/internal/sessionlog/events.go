@@ -78,6 +78,8 @@ type GrantAdded struct {
 	By     string `json:"by"`
 	Via    string `json:"via"`
 	Reason string `json:"reason,omitempty"`
+	// World is set for a grant in a session's place, which opens nothing anywhere else.
+	World string `json:"world,omitempty"`
 }
 
 // GrantRevoked ends a grant.
@@ -201,6 +203,22 @@ type SandboxFinding struct {
 	Copy Text `json:"copy,omitempty"`
 }
 
+// PlaceSet says which place the session's calls are carried out in.
+type PlaceSet struct {
+	Key   string `json:"key"`
+	World string `json:"world"`
+	// Instance and Name are empty until the first call.
+	Instance string `json:"instance,omitempty"`
+	Name     string `json:"name,omitempty"`
+	// Durable is [sdk.PlaceInfo.Durable].
+	Durable bool `json:"durable,omitempty"`
+	// Lost says how an earlier instance went, with the workspace's files.
+	Lost string `json:"lost,omitempty"`
+	// UntoldTools and UntoldRun say that no tool call, and no command of a caller's own, has heard of that yet.
+	UntoldTools bool `json:"untold_tools,omitempty"`
+	UntoldRun   bool `json:"untold_run,omitempty"`
+}
+
 func (*ModeSet) eventType() eventType         { return eventType{"sandbox/mode", 1} }
 func (*ApprovalSet) eventType() eventType     { return eventType{"approval/policy", 1} }
 func (*PresetSelected) eventType() eventType  { return eventType{"permission/preset", 1} }
@@ -214,12 +232,16 @@ func (*NetworkDecision) eventType() eventType { return eventType{"network/decisi
 func (*SandboxFinding) eventType() eventType  { return eventType{"sandbox/finding", 2} }
 func (*GrantAdded) eventType() eventType      { return eventType{"grant/added", 2} }
 func (*GrantRevoked) eventType() eventType    { return eventType{"grant/revoked", 2} }
+func (*PlaceSet) eventType() eventType        { return eventType{"place/set", PlacesSince} }
+
+// PlacesSince is the format that a log has once its session has a place.
+const PlacesSince = 3
 
 // kinds holds a nil pointer of each payload's type, commonest first.
 var kinds = [...]Payload{
 	(*ToolCall)(nil), (*ToolResult)(nil), (*HookResult)(nil), (*NetworkDecision)(nil), (*PolicyContext)(nil),
 	(*ApprovalAsked)(nil), (*ApprovalDecided)(nil), (*ModeSet)(nil), (*ApprovalSet)(nil), (*PresetSelected)(nil),
-	(*SandboxFinding)(nil), (*GrantAdded)(nil), (*GrantRevoked)(nil),
+	(*SandboxFinding)(nil), (*GrantAdded)(nil), (*GrantRevoked)(nil), (*PlaceSet)(nil),
 }
 
 func newPayload(name string) Payload {
@@ -262,7 +284,7 @@ func validate(p Payload) (err error) {
 // durable reports whether p must be on the disk before it takes effect.
 func durable(p Payload) bool {
 	switch p.(type) {
-	case *ModeSet, *ApprovalSet, *PresetSelected, *ApprovalAsked, *ApprovalDecided, *SandboxFinding, *GrantAdded, *GrantRevoked:
+	case *ModeSet, *ApprovalSet, *PresetSelected, *ApprovalAsked, *ApprovalDecided, *SandboxFinding, *GrantAdded, *GrantRevoked, *PlaceSet:
 		return true
 	}
 	return false

@@ -27,6 +27,8 @@ type State struct {
 	Grants []Held
 	// Unrecorded are the latest calls that could not be recorded, oldest first. It is shared in the same way.
 	Unrecorded []Missed
+	// Place is zero for a session whose workspace is on the host.
+	Place PlaceSet
 }
 
 // Missed is a call that could not be recorded, and when that was last logged.
@@ -94,6 +96,8 @@ func (f *fold) apply(at time.Time, p Payload) {
 		f.Preset = sdk.Preset{Name: p.Name, Mode: p.Mode, Approval: p.Approval}
 	case *PolicyContext:
 		f.Context = p.Text
+	case *PlaceSet:
+		f.Place = *p
 	case *ToolResult:
 		f.applyResult(at, p)
 	case *GrantAdded:

@@ -115,7 +115,7 @@ func TestDamageRefusesAndNamesTheLine(t *testing.T) {
 		"empty":          {"", "line 1: the header is missing"},
 		"torn header":    {header[:20], "line 1"},
 		"no header":      {good, "line 1"},
-		"newer":          {`{"version":3,"root":[]}` + "\n", "upgrade Cordon"},
+		"newer":          {`{"version":9,"root":[]}` + "\n", "upgrade Cordon"},
 		"relative root":  {strings.Replace(header, "/w", "w", 1), "line 1"},
 		"junk":           {header + "junk\n" + good, "line 2"},
 		"junk at end":    {header + good + "junk\n", "line 3"},

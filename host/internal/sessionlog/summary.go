@@ -38,6 +38,8 @@ func describe(p Payload) string {
 		return fmt.Sprintf("%s: %s from %s to %s: %.200s", p.ID, p.Tool, p.From, p.To, p.Justification)
 	case *ApprovalDecided:
 		return fmt.Sprintf("%s: %s (%s)", p.ID, p.Verdict, cmp.Or(p.Answerer, "nobody"))
+	case *PlaceSet:
+		return cmp.Or(p.Name, p.World) + choose(p.Lost != "", "; lost: "+p.Lost, "")
 	case *PolicyContext:
 		return p.Text
 	case *ToolCall:

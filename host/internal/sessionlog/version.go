@@ -16,7 +16,7 @@ import (
 // only in the event types that they admit, and a log has the oldest that admits its events.
 //
 // To add an event type in a later release, raise Version and give the type that version in events.go.
-const Version = 2
+const Version = 3
 
 // A migration overwrites one digit, so this line stops compiling at version 10.
 const _ = uint(9 - Version)
