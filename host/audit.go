@@ -176,7 +176,7 @@ func (e *execution) findings() []audit.Finding {
 
 // complete returns a report with the host's gaps in it.
 func (e *execution) complete(report *sdk.Report) *sdk.Report {
-	report = e.withLimitsGap(report)
+	report = e.withCredentialsGap(e.withLimitsGap(report))
 	if report == nil || report.Mode == sdk.DangerFullAccess {
 		return report
 	}

@@ -1,8 +1,10 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"github.com/cordon/cordon/host/internal/deploy"
@@ -49,6 +51,26 @@ func (c *call) hookInput(tc ToolCall) hooks.Input {
 		PermissionMode: hooks.PermissionMode(c.rt.mode(c.state), c.rt.approvalPolicy(c.state)),
 		ToolName:       tc.Name, ToolInput: tc.Arguments, ToolUseID: cmp.Or(tc.ID, fmt.Sprintf("call-%d", c.state.Seq)),
 	}
+}
+
+// ownHookArguments writes the arguments of an agent's own tool as a hook gets those of Cordon's: with no needless
+// escape, so that grep finds a ">". A path, unless it is empty, becomes file_path.
+func ownHookArguments(arguments json.RawMessage, path string) json.RawMessage {
+	var members map[string]any
+	dec := json.NewDecoder(bytes.NewReader(arguments))
+	dec.UseNumber()
+	if dec.Decode(&members) != nil || members == nil {
+		members = map[string]any{}
+	}
+	if path != "" {
+		members["file_path"] = path
+	}
+	var text bytes.Buffer
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)
+	// What was decoded always encodes.
+	_ = enc.Encode(members)
+	return bytes.TrimSpace(text.Bytes())
 }
 
 func (c *call) beforeTool(ctx context.Context, in hooks.Input) error {

@@ -61,8 +61,24 @@ func (s *Session) Supervise(ctx context.Context, files OwnFiles, work func(conte
 	}
 	return s.logged(ctx, tc.event(), nil, func(ctx context.Context, c *call) Result {
 		c.forOwnTool()
-		return c.hooked(ctx, tc, tools.Args{JSON: tc.Arguments}, func() Result { return c.supervise(ctx, files, work) })
+		do := func() Result { return c.supervise(ctx, files, work) }
+		for _, args := range slices.Backward(files.forHooks()) {
+			inner := do
+			do = func() Result { return c.hooked(ctx, tc, tools.Args{JSON: args}, inner) }
+		}
+		return do()
 	})
+}
+
+// forHooks returns the arguments once for each path, with that path as file_path. A hook looks nowhere else for
+// it, while an agent's tool may take several paths, or have another name for the parameter.
+func (f OwnFiles) forHooks() (all []json.RawMessage) {
+	for i, path := range f.Paths {
+		if slices.Index(f.Paths, path) == i {
+			all = append(all, ownHookArguments(f.Arguments, path))
+		}
+	}
+	return all
 }
 
 func (c *call) supervise(ctx context.Context, files OwnFiles, work func(context.Context)) Result {
@@ -79,7 +95,10 @@ func (c *call) supervise(ctx context.Context, files OwnFiles, work func(context.
 	if err != nil {
 		return failure(err)
 	}
-	judged, err := judgePaths(p.Policy, files)
+	judged, err := judgePaths(p, files)
+	if err == nil {
+		err = c.judgeLoads(p, files.Loads)
+	}
 	if err != nil {
 		return c.fileFailure(ctx, p, err)
 	}
@@ -99,7 +118,7 @@ func (c *call) supervise(ctx context.Context, files OwnFiles, work func(context.
 	c.record.Gaps = []sdk.Gap{GapFileRaces}
 	c.notify(fmt.Sprintf("the agent's own file tools have the gap %s while a command runs in the background: "+
 		"that command could redirect one with a symbolic link (docs/own-tools.md)", GapFileRaces))
-	if now, err := judgePaths(p.Policy, files); err != nil || !slices.Equal(now, judged) {
+	if now, err := judgePaths(p, files); err != nil || !slices.Equal(now, judged) {
 		moved := sdk.NewError(sdk.ErrFSStaleVersion, "a command changed where %s leads while the agent's own tool used it, "+
 			"so the tool may have reached a file that the policy forbids", sdk.Visible(files.Paths[0])).WithFix("stop, and tell the user")
 		return failure(moved)
@@ -125,7 +144,8 @@ func (c *call) checkOwnFiles(files OwnFiles) error {
 }
 
 // judgePaths returns where each path leads, or the policy's refusal of the first that it forbids.
-func judgePaths(p sdk.Policy, files OwnFiles) (canonical []string, err error) {
+func judgePaths(planned plan, files OwnFiles) (canonical []string, err error) {
+	p := planned.Policy
 	if p.Mode == sdk.DangerFullAccess {
 		return files.Paths, nil
 	}
@@ -152,20 +172,33 @@ func judgePaths(p sdk.Policy, files OwnFiles) (canonical []string, err error) {
 				return nil, errFenced(sdk.OpWrite, entry)
 			}
 		}
-		if hidden := hiddenUnder(p, real, files.Use); hidden != "" {
+		if hidden := hiddenUnder(planned, real, files.Use); hidden != "" {
 			return nil, sdk.NewError(sdk.ErrInvalidArgs, "this tool would look into %s, which is hidden", sdk.Visible(hidden)).
 				WithFix("name a narrower folder, or search with the shell, which leaves hidden files out")
 		}
 		canonical = append(canonical, real)
 	}
-	for _, path := range files.Loads {
-		if _, rule := policy.Explain(p, path); rule.Access == sdk.AccessWrite {
-			return nil, sdk.NewError(sdk.ErrInvalidArgs, "this tool would make the agent load %s, which commands can write, "+
+	return canonical, nil
+}
+
+// judgeLoads refuses a file that commands can write. Under read-only that is any which they could write before, or in another session.
+func (c *call) judgeLoads(p plan, loads []string) (err error) {
+	if len(loads) == 0 || p.mode == sdk.DangerFullAccess {
+		return nil
+	}
+	if p.mode == sdk.ReadOnly {
+		if p, err = c.plan(request{provider: c.provider, state: c.state, mode: sdk.WorkspaceWrite, trial: true}); err != nil {
+			return err
+		}
+	}
+	for _, path := range loads {
+		if _, rule := policy.Explain(p.Policy, path); rule.Access == sdk.AccessWrite {
+			return sdk.NewError(sdk.ErrInvalidArgs, "this tool would make the agent load %s, which commands can write, "+
 				"and which could start a program outside the sandbox", sdk.Visible(path)).
 				WithFix("use the shell for it, or ask the user to review that file and name its folder in policy.protect")
 		}
 	}
-	return canonical, nil
+	return nil
 }
 
 func perProcess(path string) bool {
@@ -179,12 +212,16 @@ func errFenced(op sdk.Op, path string) error {
 }
 
 // hiddenUnder returns a hidden path that a walk from dir would uncover, or "".
-func hiddenUnder(p sdk.Policy, dir string, use FileUse) string {
-	for _, r := range p.Rules {
+func hiddenUnder(p plan, dir string, use FileUse) string {
+	for _, r := range p.Policy.Rules {
 		uncovered := use == UseSearch && r.Kind != sdk.KindMissing || use == UseList && r.Kind == sdk.KindDir
 		if uncovered && r.Access == sdk.AccessHidden && sdk.Within(r.Path, dir) {
 			return r.Path
 		}
+	}
+	// With this gap some matches have no rule, and no witness stands behind the agent's tool.
+	if (use == UseSearch || use == UseList) && slices.Contains(p.Gaps, sdk.GapHiddenPaths) {
+		return identity.HiddenMatchIn(p.Policy, dir)
 	}
 	return ""
 }

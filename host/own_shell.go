@@ -83,7 +83,7 @@ func (p *Permit) redeem(c *call) (request, error) {
 // ownCall is the bash call that hooks are told of.
 func (cmd Command) ownCall() ToolCall {
 	event := commandEvent(tools.Bash, cmd)
-	return ToolCall{ID: event.ID, Name: event.Tool, Arguments: event.Arguments}
+	return ToolCall{ID: event.ID, Name: event.Tool, Arguments: ownHookArguments(event.Arguments, "")}
 }
 
 // runOwn is [Session.Run] for a command with [Command.Own].

@@ -106,7 +106,7 @@ func (s *Session) plan(req request) (plan, error) {
 		Grants: p.grants, MakesWritable: req.provider.World == sdk.HostWorld, Unmakeable: req.unmakeable,
 		Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
 		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Untrusted: untrusted, Environ: req.environ,
-		Limits: req.limits, Credentials: req.credentials, Agent: req.agent,
+		Limits: req.limits, Credentials: req.credentials, Agent: req.agent, Spills: s.spills.Dir(),
 	})
 	notes := p.Notes
 	for i, standing := range p.Standings {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/internal/protocol/enforcement"
 	"github.com/cordon/cordon/internal/view"
 	"github.com/cordon/cordon/sdk"
 )
@@ -92,4 +93,16 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 // exposedCredentials returns the variables whose values a command with no sandbox could read from this process.
 func (r *Runtime) exposedCredentials() []string {
 	return slices.DeleteFunc(slices.Clone(r.deployment.Policy.Guarded), func(name string) bool { return r.resolver.Getenv(name) == "" })
+}
+
+// withCredentialsGap adds the gap to the report of a command that has no sandbox, and so can read a credential's value from
+// this process. Wiping it here would not close that, since whatever started Cordon has the value too.
+func (e *execution) withCredentialsGap(report *sdk.Report) *sdk.Report {
+	here := e.call.provider.World == sdk.HostWorld
+	if report == nil || report.Mode != sdk.DangerFullAccess || !here || len(e.call.rt.exposedCredentials()) == 0 {
+		return report
+	}
+	whole := *report
+	whole.Gaps = enforcement.Tidy(append(slices.Clone(whole.Gaps), sdk.GapCredentials))
+	return &whole
 }

@@ -130,5 +130,6 @@ func (s *Store) Remove(id string) error {
 			err = errors.Join(err, os.Remove(spill.Path))
 		}
 	}
+	capture.Tidy(s.spillDir(), 0, func(session string) bool { return session != id })
 	return err
 }

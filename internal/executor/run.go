@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -31,6 +32,9 @@ type run struct {
 	// unlimited says that the group, if there is one, does not enforce all of the limits.
 	group     group
 	unlimited bool
+
+	// covered are the services' sockets as they were when the runner was about to cover them.
+	covered map[string]fs.FileInfo
 
 	cell       *cell
 	network    *network
@@ -114,6 +118,7 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	if err := checkPublishable(l.cmd.Policy.Network, l.confinement); err != nil {
 		return err
 	}
+	l.noteCovered()
 	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), proxyGaps(l.cmd, l.confinement)...)
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
 }
@@ -233,6 +238,7 @@ func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome
 	if err == nil {
 		outcome.Sandbox.Unshared = l.company.unshared(end)
 		outcome.Sandbox.Obstacles = append(outcome.Sandbox.Obstacles, l.network.unpublished...)
+		l.nameUncovered(outcome.Sandbox)
 	}
 	return outcome, err
 }

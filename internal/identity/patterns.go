@@ -140,6 +140,25 @@ func (r *Rules) withMoved(policy sdk.Policy, from, to string) sdk.Policy {
 	return policy
 }
 
+// HiddenMatchIn searches a canonical folder for a match that a pattern hides and no rule does. It returns the first, or "".
+func HiddenMatchIn(policy sdk.Policy, dir string) (match string) {
+	hiding := slices.DeleteFunc(reaching(policy.Patterns, dir), func(m Matcher) bool { return m.Access != sdk.AccessHidden })
+	if len(hiding) == 0 {
+		return ""
+	}
+	// What cannot be listed is closed to the caller too.
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		for _, m := range hiding {
+			if at := m.Outermost(path, entry != nil && entry.IsDir()); at != "" && m.Tightens(policy.Decide(at).Access) {
+				match = at
+				return fs.SkipAll
+			}
+		}
+		return nil
+	})
+	return match
+}
+
 // reaching returns the patterns that could match something in the folder dir.
 func reaching(patterns []sdk.Pattern, dir string) (found []Matcher) {
 	for _, pattern := range patterns {

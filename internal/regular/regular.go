@@ -24,11 +24,16 @@ func Patiently[File any](open func() (File, error)) (File, error) {
 	}
 }
 
-// Read returns a file's content. It never waits on a FIFO. Of a file over the limit, it returns the start with [ErrUnfit].
-func Read(path string, limit int64) ([]byte, error) {
-	f, err := Patiently(func() (*os.File, error) {
+// Open opens a file for reading. It never waits on a FIFO, and does wait for a lease to end.
+func Open(path string) (*os.File, error) {
+	return Patiently(func() (*os.File, error) {
 		return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	})
+}
+
+// Read returns a file's content. It never waits on a FIFO. Of a file over the limit, it returns the start with [ErrUnfit].
+func Read(path string, limit int64) ([]byte, error) {
+	f, err := Open(path)
 	if err != nil {
 		return nil, err
 	}

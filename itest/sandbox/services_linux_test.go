@@ -18,7 +18,7 @@ func TestServicesThatVariablesNameAreClosed(t *testing.T) {
 		named := []string{
 			e.O + "/7_interop", e.O + "/8_interop", e.O + "/nvim", "@" + e.O + "/a bus", "@" + e.O + "/kitty",
 		}
-		usual := []string{"@/tmp/dbus-" + filepath.Base(e.Dir), e.O + "/run/vscode-ipc-1.sock"}
+		usual := []string{e.O + "/run/vscode-ipc-1.sock"}
 		others := []string{e.O + "/database", "@" + e.O + "/display"}
 		check := func(sockets []string, closed bool) {
 			t.Helper()
@@ -46,11 +46,11 @@ func TestServicesThatVariablesNameAreClosed(t *testing.T) {
 	})
 }
 
-func TestACommandsOwnBusStaysOpen(t *testing.T) {
+func TestACommandsOwnServiceStaysOpen(t *testing.T) {
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		e.Setenv("SCREENDIR", e.Mkdir("screens"))
-		got := e.JSON(`$SYS loop @/tmp/dbus-` + filepath.Base(e.Dir) + ` && $SYS loop $W/screens/own`)
+		got := e.JSON(`$SYS loop $W/screens/own`)
 		if got.ExitCode != 0 || got.Sandbox.Denied {
 			t.Errorf("%+v", got)
 		}

@@ -20,7 +20,7 @@ const (
 	separator = "+"
 )
 
-// Spills are the files of one session's long outputs.
+// Spills are the files of one session's long outputs. They have a folder of their own, so that a policy can hide the other sessions'.
 type Spills struct {
 	dir, session string
 	live         func(session string) bool
@@ -44,6 +44,9 @@ func NewSpills(dir, session string, live func(session string) bool) *Spills {
 	return &Spills{dir: dir, session: session, live: live}
 }
 
+// Dir returns the session's folder, which exists from its first spill on.
+func (s *Spills) Dir() string { return filepath.Join(s.dir, s.session) }
+
 // Stream returns an empty stream, whose spill would have name in its own.
 func (s *Spills) Stream(name string) *Stream { return &Stream{spills: s, name: name} }
 
@@ -56,11 +59,12 @@ func (s *Spills) create(name string) (*os.File, error) {
 				_ = os.Remove(f.Path)
 			}
 		}
+		Tidy(s.dir, maxAge, s.live)
 	})
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+	if err := os.MkdirAll(s.Dir(), 0o700); err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(s.dir, s.session+separator+"*."+name+suffix)
+	return os.CreateTemp(s.Dir(), s.session+separator+"*."+name+suffix)
 }
 
 func (s *Spills) finished(path string, size int64) {
@@ -86,14 +90,31 @@ func (s *Spills) shrink(limit int64) {
 	}
 }
 
-// List returns the spills in dir, and nothing else that may be there.
+// Tidy removes the folders that have been empty for some time. It leaves a live session's, which a call may be about to mount.
+func Tidy(dir string, age time.Duration, live func(session string) bool) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && e.IsDir() && time.Since(info.ModTime()) >= age && !live(e.Name()) {
+			_ = os.Remove(filepath.Join(dir, e.Name()))
+		}
+	}
+}
+
+// List returns the spills in the sessions' folders in dir, and nothing else that may be there.
+// It also returns those in dir itself, where earlier releases put them.
 func List(dir string) ([]File, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var files []File
+	var errs []error
 	for _, e := range entries {
+		if e.IsDir() {
+			inner, err := List(filepath.Join(dir, e.Name()))
+			files, errs = append(files, inner...), append(errs, err)
+			continue
+		}
 		session, rest, _ := strings.Cut(e.Name(), separator)
 		if !strings.HasSuffix(rest, suffix) {
 			continue
@@ -102,5 +123,5 @@ func List(dir string) ([]File, error) {
 			files = append(files, File{Path: filepath.Join(dir, e.Name()), Session: session, Size: info.Size(), Modified: info.ModTime()})
 		}
 	}
-	return files, nil
+	return files, errors.Join(errs...)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/host/internal/frontend/acp"
+	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/internal/approvalinbox"
 	"github.com/cordon/cordon/sdk"
 )
@@ -88,7 +89,7 @@ func (p *acpProxy) server(ctx context.Context, session, dir string) (acp.Server,
 	}
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return name != "HOME" && name != "PATH" && name != "TMPDIR" && !strings.HasPrefix(name, "XDG_")
+		return name != "HOME" && name != "PATH" && name != "TMPDIR" && !strings.HasPrefix(name, "XDG_") && !policy.Closes(name)
 	})
 	return acp.Server{Argv: argv, Env: append(env, "CORDON_STATE_DIR="+loaded.StateDir), Root: loaded.Workspace}, nil
 }

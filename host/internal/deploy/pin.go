@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/cordon/cordon/host/internal/shellscript"
+	"github.com/cordon/cordon/internal/regular"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/safepath"
 )
@@ -246,7 +246,7 @@ func (p *pinner) lookInside(script, text string) {
 
 // readStart returns the start of a regular file, and "" for anything else. It never waits on a FIFO.
 func readStart(path string) string {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	file, err := regular.Open(path)
 	if err != nil {
 		return ""
 	}

@@ -1,6 +1,9 @@
 package policy
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // forCaller returns the survey that makes the command's variables. It sees the same disk and places
 // as s, with the call's own environment if there is one. It must claim nothing.
@@ -19,3 +22,9 @@ func (s *survey) forCaller() *survey {
 
 // Lookup returns the last value of a variable in an environment, or "".
 func Lookup(list []string, name string) string { return parseEnviron(list)[name] }
+
+// Closes reports whether a variable says where a store of secrets or a service's socket is. A Cordon that
+// is started without it leaves that place open.
+func Closes(name string) bool {
+	return slices.Contains(slices.Concat(secretVariables(), socketVariables, busVariables, placeVariables), name)
+}

@@ -82,6 +82,8 @@ type Call struct {
 	Root string
 	// Stored says that the call's session is kept in the state folder.
 	Stored bool
+	// Spills is the folder of the session's long outputs, which need not exist.
+	Spills string
 	// Escalated says that a person approved Mode for this call alone.
 	Escalated bool
 	// Hook says that the call is a deployer's hook, which must load nothing from a cache that commands write.
@@ -105,7 +107,7 @@ type Call struct {
 	// Untrusted is wherever any confined command could have written, in any workspace.
 	Untrusted *safepath.Untrusted
 	// Environ, unless it is nil, is the command's environment in place of Cordon's. It opens nothing,
-	// and the services' sockets that it names are closed too.
+	// and the services' sockets and the stores of secrets that it names are closed too.
 	Environ []string
 }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/cordon/cordon/host/internal/filestat"
 	"github.com/cordon/cordon/host/internal/secrets"
@@ -29,6 +30,25 @@ func listSecrets(env environ, stateDir string) []secrets.Store {
 	return secrets.List(places)
 }
 
+// secretVariables are those that move a store.
+var secretVariables = sync.OnceValue(secrets.Variables)
+
+// stores returns the well-known stores. One is a secret if either Cordon's variables or the caller's name it.
+func (s *survey) stores() []secrets.Store {
+	stores := s.secretStores()
+	if s.call.Environ == nil {
+		return stores
+	}
+	env := parseEnviron(s.call.Environ)
+	if !slices.ContainsFunc(secretVariables(), func(name string) bool { return env[name] != "" && env[name] != s.env[name] }) {
+		return stores
+	}
+	more := slices.DeleteFunc(listSecrets(env, s.host.StateDir), func(store secrets.Store) bool {
+		return slices.ContainsFunc(stores, func(known secrets.Store) bool { return known.Path == store.Path })
+	})
+	return slices.Concat(stores, more)
+}
+
 // secret is a store that holds secrets now, or would if it existed.
 type secret struct {
 	secrets.Store
@@ -42,7 +62,7 @@ type secret struct {
 // findSecrets looks at each well-known store.
 func (s *survey) findSecrets() (found []secret) {
 	home := s.trace(from(s.call.Root, s.env.dir("HOME"))).path
-	for _, store := range s.secretStores() {
+	for _, store := range s.stores() {
 		at := secret{Store: store, route: s.trace(store.Path)}
 		// A variable or a link may name /dev/null, or a folder that is much more than a store.
 		if isKernelFile(at.path) || sdk.Within(home, at.path) || at.path == s.call.Root || slices.Contains(systemTemp, at.path) {
@@ -100,7 +120,7 @@ func (s *survey) plainSettings() (plain []secrets.Store) {
 	if !s.cfg.HideSecrets {
 		return nil
 	}
-	for _, store := range s.secretStores() {
+	for _, store := range s.stores() {
 		if store.Redact == nil {
 			continue
 		}
@@ -135,7 +155,7 @@ func (s *survey) makeHiddenFolders() {
 	}
 	dirs := []string{SnapshotDir(s.host.StateDir), AgentsDir(s.host.StateDir)}
 	if s.cfg.HideSecrets {
-		for _, store := range s.secretStores() {
+		for _, store := range s.stores() {
 			if store.Kind == secrets.Logs {
 				dirs = append(dirs, store.Path)
 			}
@@ -178,7 +198,8 @@ func (s *survey) hideSecrets() (opened []secret) {
 	return opened
 }
 
-// uncoverHarmless claims what lies among the secrets and is none: ssh's public files, and the sockets that commands are meant to use.
+// uncoverHarmless claims what lies among the secrets and is none: ssh's public files, the session's own spills,
+// and the sockets that commands are meant to use.
 func (s *survey) uncoverHarmless(opened []secret) {
 	if !s.cfg.HideSecrets {
 		return
@@ -186,6 +207,12 @@ func (s *survey) uncoverHarmless(opened []secret) {
 	for _, at := range opened {
 		if at.ssh != nil {
 			s.uncoverSSH(at.ssh)
+		}
+	}
+	// The model is told to read its own long outputs there.
+	if s.call.Spills != "" {
+		if r := s.trace(s.call.Spills); r.kind == sdk.KindDir && s.places.planted(r) == "" {
+			s.uncoverAmongSecrets(r)
 		}
 	}
 	for _, socket := range append([]string{s.env.dir("SSH_AUTH_SOCK")}, s.cfg.AllowSockets...) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon/cordon/internal/served"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -18,7 +19,7 @@ type usualSockets struct {
 	files []string
 	// listed are patterns for a few sockets. Each call lists those that exist, for the runner to close.
 	listed []string
-	// unlisted are patterns that hundreds of stale sockets may match, so they are left to the witness.
+	// unlisted are patterns that hundreds of stale sockets may match, so each call lists only those that are served.
 	unlisted []string
 	// abstract are names in Linux's abstract namespace.
 	abstract []string
@@ -51,6 +52,8 @@ var (
 		"VSCODE_IPC_HOOK_CLI", "NVIM", "KITTY_LISTEN_ON", "WEZTERM_UNIX_SOCKET", "ALACRITTY_SOCKET", "SWAYSOCK", "I3SOCK",
 	}
 	busVariables = []string{"DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS", "DBUS_STARTER_ADDRESS"}
+	// placeVariables are the others that [findUsualSockets] follows.
+	placeVariables = []string{"TMUX", "TMUX_TMPDIR", "SCREENDIR", "USER", "LOGNAME"}
 	// abstractPatterns find a service that no variable names: an agent may start Cordon with few variables.
 	abstractPatterns = []string{"@/tmp/dbus-*", "@/containerd-shim/*"}
 )
@@ -149,12 +152,13 @@ func (s *survey) network() sdk.Network {
 	for _, pattern := range slices.Concat(sockets.listed, sockets.unlisted) {
 		dir := s.trace(filepath.Dir(pattern))
 		n.ClosedSocketPatterns = append(n.ClosedSocketPatterns, child(dir.path, filepath.Base(pattern)))
-		if dir.kind != sdk.KindDir || !slices.Contains(sockets.listed, pattern) {
+		if dir.kind != sdk.KindDir {
 			continue
 		}
 		entries, _ := list(dir.path)
 		for _, e := range entries {
-			if path := child(dir.path, e.Name()); n.IsService(path) {
+			named, _ := filepath.Match(filepath.Base(pattern), e.Name())
+			if path := child(dir.path, e.Name()); named && n.IsService(path) && (slices.Contains(sockets.listed, pattern) || served.At(path)) {
 				s.closeSocket(&n, s.trace(path))
 			}
 		}

@@ -87,7 +87,7 @@ func groups() []group {
 		{Store{Kind: History}, `
 			~/.bash_history, ~/.zsh_history, ~/.zhistory, $ZDOTDIR/.zsh_history, ~/.sh_history, $HISTFILE, $DATA/fish/fish_history, $DATA/atuin
 			~/.python_history, ~/.node_repl_history, ~/.psql_history, ~/.mysql_history, ~/.rediscli_history`},
-		{Store{Kind: Logs}, `$STATE/sessions, $STATE/approvals, $STATE/hosts`},
+		{Store{Kind: Logs}, `$STATE/sessions, $STATE/approvals, $STATE/hosts, $STATE/spills`},
 	}
 }
 
@@ -113,6 +113,16 @@ func List(in Places) []Store {
 		}
 	}
 	return stores
+}
+
+// Variables returns the names of the variables that [List] follows.
+func Variables() (names []string) {
+	List(Places{Getenv: func(name string) string {
+		names = append(names, name)
+		return ""
+	}})
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // expand returns what the first name of a listed path stands for. The caller drops what is not absolute.

@@ -86,7 +86,7 @@ func (p *place) open() (*regular, error) {
 	if err != nil {
 		return nil, err
 	}
-	if file.fd, err = openAt(p.dir(), p.name(), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0); err != nil {
+	if file.fd, err = openToRead(p.dir(), p.name()); err != nil {
 		return nil, p.checkRegular(nil, err)
 	}
 	if err := p.checkRegular(&file.stat, unix.Fstat(file.fd, &file.stat)); err != nil {

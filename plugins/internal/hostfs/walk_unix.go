@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	leased "github.com/cordon/cordon/internal/regular"
 )
 
 // maxLinks is the kernel's own limit on symbolic links in one path.
@@ -138,6 +140,11 @@ func openAt(dir int, name string, flags int, mode uint32) (int, error) {
 			return fd, err
 		}
 	}
+}
+
+// openToRead never waits on a FIFO, and does wait for a lease to end.
+func openToRead(dir int, name string) (int, error) {
+	return leased.Patiently(func() (int, error) { return openAt(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0) })
 }
 
 func readlinkAt(dir int, name string) (string, error) {

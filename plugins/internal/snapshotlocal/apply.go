@@ -269,7 +269,7 @@ func (a *applier) rewrite(dir int, s *step) error {
 	if err != nil {
 		return err
 	}
-	fd, err := unix.Openat(dir, s.name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := openFile(dir, s.name, unix.O_WRONLY)
 	if err != nil {
 		return err
 	}

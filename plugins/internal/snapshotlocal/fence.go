@@ -44,6 +44,17 @@ func (f fence) allowsAll(path string) bool {
 	})
 }
 
+// allowsMove is allowsAll for both ends of a rename. It also looks for the patterns' matches, since not each has a rule.
+func (f fence) allowsMove(from, to string) bool {
+	if f.policy.Mode == sdk.DangerFullAccess {
+		return true
+	}
+	source, target := filepath.Join(f.root, from), filepath.Join(f.root, to)
+	return f.allowsAll(from) && f.allowsAll(to) && !slices.ContainsFunc(f.rules.ForMove(source, target, false).Rules, func(r sdk.Rule) bool {
+		return r.Access != sdk.AccessWrite && (sdk.Within(r.Path, source) || sdk.Within(r.Path, target))
+	})
+}
+
 // allowsConfig reports whether path is a repository's protected config, and the change one that git itself may make.
 func (f fence) allowsConfig(path string, now, want entry) bool {
 	full := filepath.Join(f.root, path)

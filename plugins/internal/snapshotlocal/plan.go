@@ -133,7 +133,7 @@ func (p *plan) planMove(root entry, c change) {
 	switch back, there := p.lookUp(root, c.path), p.lookUp(root, c.movedTo); {
 	case sameFile(back, c.before):
 		p.moves[c.path] = nil
-	case back.kind == absent && sameFile(there, c.before) && p.fence.allowsAll(c.path) && p.fence.allowsAll(c.movedTo):
+	case back.kind == absent && sameFile(there, c.before) && p.fence.allowsMove(c.movedTo, c.path):
 		from := &step{name: there.name, path: c.movedTo, action: vacate, now: there}
 		p.moves[c.movedTo] = from
 		p.moves[c.path] = &step{name: baseName(c.path), path: c.path, action: moveBack, want: c.before, from: from}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	leased "github.com/cordon/cordon/internal/regular"
 	"github.com/cordon/cordon/plugins/internal/snapshotlocal/objects"
 )
 
@@ -226,9 +227,16 @@ func (s *scan) canBeRebuilt(fd int, path, name string) bool {
 	return string(start) == cacheTag
 }
 
-// openRegular opens a file without waiting, since it may just have become a FIFO or been leased.
+// openFile follows no link, and never waits on a FIFO, which the file may just have become. It does wait for a lease to end.
+func openFile(dir int, name string, access int) (int, error) {
+	return leased.Patiently(func() (int, error) {
+		return unix.Openat(dir, name, access|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	})
+}
+
+// openRegular opens a regular file for reading.
 func openRegular(dir int, name string, st *unix.Stat_t) (int, error) {
-	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := openFile(dir, name, unix.O_RDONLY)
 	if err != nil {
 		return -1, err
 	}

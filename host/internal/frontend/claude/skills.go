@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/internal/lazyre"
+	"github.com/cordon/cordon/internal/regular"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -68,7 +68,7 @@ func isSame(path, real string) bool {
 
 // readSkill returns nothing for a file that is not there. What is no ordinary file, or too long, reads as endless front matter.
 func readSkill(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := regular.Open(path)
 	if err != nil {
 		return nil
 	}

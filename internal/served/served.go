@@ -1,0 +1,70 @@
+// Package served tells whether a server is behind a Unix socket, without disturbing it.
+package served
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// maxStale bounds the memory of stale sockets.
+const maxStale = 4096
+
+// stale holds the sockets that were found without a server, by path. A socket's file never gets another.
+var stale = struct {
+	sync.Mutex
+	files map[string]fs.FileInfo
+}{files: map[string]fs.FileInfo{}}
+
+// At reports whether the user could reach a live socket at path. It is true when in doubt.
+func At(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().Type() != fs.ModeSocket {
+		return false
+	}
+	stale.Lock()
+	defer stale.Unlock()
+	if Same(stale.files[path], info) {
+		return false
+	}
+	// Connecting a datagram socket sends nothing, and a live stream socket answers with the wrong type.
+	probe, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: path})
+	if err == nil {
+		_ = probe.Close()
+	}
+	if !errors.Is(err, syscall.ECONNREFUSED) {
+		return !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist)
+	}
+	if len(stale.files) == maxStale {
+		clear(stale.files)
+	}
+	// A file that is being bound exists for a moment before it is served.
+	if time.Since(info.ModTime()) > time.Second {
+		stale.files[path] = info
+	}
+	return false
+}
+
+// Same reports whether two looks, of which the first may be nil, found one socket. A new one often gets the inode of the last.
+func Same(was, now fs.FileInfo) bool {
+	return was != nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime())
+}
+
+// Abstract returns "@" and the name of each socket that listens in Linux's abstract namespace, in this process's network.
+func Abstract() (names []string) {
+	const flagsColumn, listening = 3, "00010000"
+	table, _ := os.ReadFile("/proc/net/unix")
+	for line := range strings.Lines(string(table)) {
+		if before, name, abstract := strings.Cut(line, " @"); abstract {
+			if columns := strings.Fields(before); len(columns) > flagsColumn && columns[flagsColumn] == listening {
+				names = append(names, "@"+strings.TrimSuffix(name, "\n"))
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,50 @@
+package secrets
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/itest/harness"
+)
+
+func TestOnlyItsOwnSessionReadsASpill(t *testing.T) {
+	t.Parallel()
+	harness.Spread(t, func(t *testing.T, e *harness.Env) {
+		e.Policy("hide_secrets = true")
+		own, other := e.MCP(), e.MCP()
+		spill := own.Bash("echo " + marker + "; seq 20000").Facts.Stdout.SpillPath
+		other.Bash("seq 20000")
+		for c, want := range map[*harness.Client]bool{own: true, other: false} {
+			for _, got := range []harness.ToolResult{c.Bash("head -1 " + spill), c.Call("read", harness.Args{"file_path": spill, "limit": 1})} {
+				if strings.Contains(got.Text, marker) != want {
+					t.Errorf("want readable = %v, got %s", want, got.Text)
+				}
+			}
+		}
+		e.Policy("hide_secrets = false")
+		if r := e.Run("head -1 " + spill); r.Stdout != marker+"\n" {
+			t.Errorf("the control: %s", r)
+		}
+	})
+}
+
+func TestAStoreThatOnlyTheCallerNamesIsHidden(t *testing.T) {
+	t.Parallel()
+	harness.Spread(t, func(t *testing.T, e *harness.Env) {
+		e.Policy("hide_secrets = true")
+		e.Setenv("PGPASSFILE", e.Write(e.O+"/hosts", marker))
+		e.Write(e.O+"/callers", marker)
+		if r := e.Cordon("session", "start", "s"); r.Code != 0 {
+			t.Fatal(r)
+		}
+		defer e.Cordon("session", "stop", "s")
+		if r := e.Run(`cat "$O/callers"`, "--session", "s"); r.Stdout != marker {
+			t.Errorf("the control: %s", r)
+		}
+		e.Unsetenv("PGPASSFILE")
+		e.Setenv("KUBECONFIG", e.O+"/callers")
+		if got := e.JSON(`cat "$O/callers" "$O/hosts"`, "--session", "s"); got.Stdout.Text != "" || len(got.Sandbox.Denials) != 2 {
+			t.Errorf("%+v", got)
+		}
+	})
+}
