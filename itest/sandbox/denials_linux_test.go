@@ -244,3 +244,36 @@ os.mkdir("a"); run(lambda p: os.chown(p, os.getuid(), -1), "link")'`)
 		e.Sh(`test -d a -a -d $O/empty -a ! -e $O/new -a ! -e opencode.json -a ! -x $O/old -a ! .mcp.json -ot $O/old`)
 	})
 }
+
+// A run may return to a folder that it came through, and may change one open file several times.
+func TestARunThatClimbsOrChangesFilesHidesNoDenial(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		e.Policy(`protect = ["a/kept"]`, `writable = ["`+e.Mkdir(e.O+"/open")+`"]`)
+		e.Sh(`mkdir -p a/b/c a/kept; touch a/file $O/old; chmod 644 $O/old`)
+		got := e.JSON(python + ` -c 'import os
+def make(*paths):
+    for path in paths:
+        try: os.close(os.open(path, os.O_CREAT | os.O_EXCL)); os.unlink(path)
+        except OSError: pass
+O = os.environ["O"]
+inside, outside = os.open("a/file", os.O_RDONLY), os.open(O + "/old", os.O_RDONLY)
+for i in range(20):
+    make("x", "a/x", "a/b/x", "a/b/c/x", "a/x", "a/kept/x")
+    make(O + "/open/x", O + "/above")
+    for file in inside, inside, outside:
+        try: os.fchmod(os.dup2(file, 9), 0o700)
+        except OSError: pass
+make("a/b/x", "a/b/c/x"); os.rmdir("a/b/c"); os.rmdir("a/b"); os.symlink(O, "a/b"); make("a/b/linked")'`)
+		want := []string{e.W + "/a/kept/x", e.O + "/above", e.O + "/linked"}
+		if e.Backend != "namespace" {
+			want = append(want, e.O+"/old")
+		}
+		for _, path := range want {
+			if !got.DeniedPath(path) {
+				t.Errorf("%s: %+v", path, got)
+			}
+		}
+		e.Sh(`test -x a/file -a ! -x $O/old`)
+	})
+}

@@ -3,8 +3,10 @@ package witness
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,10 +21,14 @@ type caller struct {
 	// fds is its fd folder in /proc, and pidfd a pidfd. Each is -1 until needed.
 	fds, pidfd int
 	// links are handles on the links in /proc for some of its descriptors. Each shows whatever its descriptor is at the time.
-	links map[int]int
+	links []linkHandle
+	// folder is what one of them showed last.
+	folder string
 	// process and thread are its ids in the command's /proc, or empty until needed.
 	process, thread string
 }
+
+type linkHandle struct{ fd, handle int }
 
 func (c *caller) become(pid int) {
 	if c.pid != pid {
@@ -37,10 +43,10 @@ func (c *caller) close() {
 }
 
 func (c *caller) closeLinks() {
-	for _, handle := range c.links {
-		closeAll(handle)
+	for _, link := range c.links {
+		closeAll(link.handle)
 	}
-	clear(c.links)
+	c.links = c.links[:0]
 }
 
 // maxLinkHandles is enough for a program that walks a tree, and holds a descriptor for each level.
@@ -63,23 +69,29 @@ func (c call) descriptorLink(fd int) place {
 // folderOf is a quicker [call.descriptor], for a descriptor that is asked about again and again. It returns "" if in doubt.
 func (c call) folderOf(fd int) string {
 	c.last.become(c.pid)
-	handle, known := c.last.links[fd]
-	if !known {
+	i := slices.IndexFunc(c.last.links, func(link linkHandle) bool { return link.fd == fd })
+	if i < 0 {
 		link := c.descriptorLink(fd)
-		var err error
-		if handle, err = unix.Openat(link.dir, link.path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != nil {
+		handle, err := unix.Openat(link.dir, link.path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
 			return ""
 		}
 		if len(c.last.links) == maxLinkHandles {
 			c.last.closeLinks()
 		}
-		c.last.links[fd] = handle
+		i, c.last.links = len(c.last.links), append(c.last.links, linkHandle{fd, handle})
 	}
-	n, err := unix.Readlinkat(handle, "", c.buf[:])
-	if err != nil || n < 2 || c.buf[0] != '/' || bytes.HasSuffix(c.buf[:n], []byte(deletedSuffix)) {
+	// Package unix would allocate the empty path each time.
+	var noPath byte
+	n, _, errno := unix.Syscall6(unix.SYS_READLINKAT, uintptr(c.last.links[i].handle), uintptr(unsafe.Pointer(&noPath)),
+		uintptr(unsafe.Pointer(&c.buf)), uintptr(len(c.buf)), 0, 0)
+	if errno != 0 || n < 2 || c.buf[0] != '/' || bytes.HasSuffix(c.buf[:n], []byte(deletedSuffix)) {
 		return ""
 	}
-	return string(c.buf[:n])
+	if string(c.buf[:n]) != c.last.folder {
+		c.last.folder = string(c.buf[:n])
+	}
+	return c.last.folder
 }
 
 // borrow returns a descriptor for one of the caller's open files.

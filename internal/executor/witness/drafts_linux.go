@@ -77,6 +77,10 @@ func (g *gitWork) drop(path string) {
 
 // settle writes each of git's drafts that is whole, and checks it no more.
 func (g *gitWork) settle() {
+	// This runs for every call, and starting to range over a map is not free.
+	if len(g.drafts) == 0 {
+		return
+	}
 	for path, d := range g.drafts {
 		if d.file.Role == gitcheck.Generated || d.denied.Detail != "" {
 			continue

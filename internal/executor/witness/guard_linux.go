@@ -25,10 +25,50 @@ func (c call) change(n name, asked denial.Call, apply func(handle int) error) an
 	judge := func() answer { return c.ruleChange(n, asked, apply) }
 	// No such call changes where a path leads.
 	c.streak = c.lastStreak
-	if n.noFollow && !n.bare {
+	switch {
+	case c.guard && n.bare && n.dirfd >= 0:
+		return c.changeOpen(n.dirfd, asked, apply)
+	case n.noFollow && !n.bare:
 		return c.inStreak(asked.Op, n, judge)
 	}
 	return judge()
+}
+
+// changeOpen is [call.change] under guard, for one of the caller's descriptors.
+func (c call) changeOpen(fd int, asked denial.Call, apply func(handle int) error) answer {
+	handle, err := c.borrow(fd)
+	if err != nil {
+		return c.unchanged(err)
+	}
+	defer closeAll(handle)
+	held, err := statHandle(handle)
+	if err != nil {
+		return c.unchanged(err)
+	}
+	if id := soleID(held); !c.streak.file.is(id) {
+		began := clock()
+		f, err := c.identify(handle, held)
+		if err != nil {
+			return c.unchanged(err)
+		}
+		c.judged = ""
+		if verdict := c.ruleGuarded(f, asked); !verdict.proceed {
+			return verdict
+		}
+		if c.judged == f.Path {
+			c.streak.file = openFile{id, began}
+		}
+	}
+	return result(c.asCaller(func() error { return apply(handle) }))
+}
+
+// ruleGuarded lets a file with no name left be changed, since that outlasts nothing.
+func (c call) ruleGuarded(f file, asked denial.Call) answer {
+	if f.nameless() {
+		return proceed
+	}
+	asked.Target = f.Target
+	return c.rule(asked)
 }
 
 func (c call) ruleChange(n name, asked denial.Call, apply func(handle int) error) answer {
@@ -45,11 +85,8 @@ func (c call) ruleChange(n name, asked denial.Call, apply func(handle int) error
 		return c.rule(asked)
 	}
 
-	// With no name left, a change outlasts nothing.
-	if asked.Target = f.Target; !f.nameless() {
-		if verdict := c.rule(asked); !verdict.proceed {
-			return verdict
-		}
+	if verdict := c.ruleGuarded(f, asked); !verdict.proceed {
+		return verdict
 	}
 	return result(c.asCaller(func() error {
 		if handle >= 0 {
@@ -78,21 +115,21 @@ func (c call) unchanged(err error) answer {
 
 // locate resolves a name. Under guard, a file that the caller has open also gets a handle, or else that is -1.
 func (c call) locate(n name) (f file, handle int, err error) {
-	if c.guard && n.bare && n.dirfd >= 0 {
-		handle, err = c.borrow(n.dirfd)
-	} else if f, err = c.resolve(n, follow); err == nil && c.guard && f.magic.path != "" {
-		handle, err = openPath(f.magic.dir, f.magic.path)
-	} else {
+	if f, err = c.resolve(n, follow); err != nil || !c.guard || f.magic.path == "" {
 		return f, -1, err
 	}
+	if handle, err = openPath(f.magic.dir, f.magic.path); err != nil {
+		return f, -1, err
+	}
+	held, err := statHandle(handle)
 	if err == nil {
-		f, err = c.identify(handle)
+		f, err = c.identify(handle, held)
 	}
 	return f, handle, err
 }
 
-// identify finds out what the very file behind a handle is called.
-func (c call) identify(handle int) (file, error) {
+// identify finds out what the very file behind a handle is called. held is from [statHandle].
+func (c call) identify(handle int, held unix.Statx_t) (file, error) {
 	link := place{c.ownFDs, strconv.Itoa(handle)}
 	for range renameRetries {
 		text, err := c.readlink(link.dir, link.path)
@@ -103,9 +140,11 @@ func (c call) identify(handle int) (file, error) {
 		if !filepath.IsAbs(f.Path) {
 			return f, nil
 		}
-		held, err := statHandle(handle)
-		if err != nil {
-			return file{}, err
+		if f.Unlinked {
+			// It may have been removed since.
+			if held, err = statHandle(handle); err != nil {
+				return file{}, err
+			}
 		}
 		// A removed name may not have been the file's only one, so then its old place decides.
 		if f.Unlinked = held.Nlink == 0; f.Unlinked || c.isInView(held, f.Path) {
@@ -141,8 +180,11 @@ func (c call) isInView(held unix.Statx_t, path string) bool {
 	return false
 }
 
+// identifying is what [soleID] needs to know of a file.
+const identifying = unix.STATX_TYPE | unix.STATX_INO | unix.STATX_NLINK | unix.STATX_MNT_ID | unix.STATX_BTIME
+
 func statHandle(handle int) (st unix.Statx_t, err error) {
-	err = unix.Statx(handle, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_NLINK|unix.STATX_MNT_ID, &st)
+	err = unix.Statx(handle, "", unix.AT_EMPTY_PATH, identifying, &st)
 	return st, err
 }
 

@@ -68,7 +68,7 @@ func (s *Server) Watch(subject Subject) *Watch {
 		ledger:    denial.Ledger{ConfigHome: subject.ConfigHome},
 		view:      -1,
 		process:   -1,
-		last:      caller{fds: -1, pidfd: -1, links: map[int]int{}},
+		last:      caller{fds: -1, pidfd: -1},
 		ownMounts: map[uint64]bool{},
 		git:       newGitWork(subject.Policy),
 	}
