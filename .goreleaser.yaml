@@ -5,6 +5,7 @@ before:
   hooks:
     - bash scripts/completions.sh .cache/share go run -trimpath ./host/cmd/cordon
     - bash scripts/link-plugins.sh .cache/links ../../bin/cordon
+    - env POD_ONLY=1 bash scripts/build-kubernetes.sh .cache/kubernetes -trimpath
 
 # The archive is laid out as a prefix: cordon finds its plugins in ../libexec/cordon.
 builds:
@@ -20,9 +21,12 @@ builds:
   - {<<: *program, id: landlock-run, main: ./native/landlock-run, binary: libexec/cordon/landlock-run}
   - {<<: *program, id: ns-run, main: ./native/ns-run, binary: libexec/cordon/ns-run}
   - {<<: *program, id: net-run, main: ./native/net-run, binary: libexec/cordon/net-run}
+  - {<<: *program, id: cordon-kubernetes, main: ./kubernetes/cordon-kubernetes, binary: libexec/cordon/cordon-kubernetes}
 
 archives:
-  - formats: [tar.gz]
+  - id: cordon
+    ids: &standard [cordon, landlock-run, ns-run, net-run]
+    formats: [tar.gz]
     wrap_in_directory: true
     files:
       - {src: .cache/links/*, dst: libexec/cordon}
@@ -33,9 +37,22 @@ archives:
       - {src: SECURITY.md, dst: share/doc/cordon/SECURITY.md}
       - {src: docs/*.md, dst: share/doc/cordon/docs}
       - {src: examples/*.hcl, dst: share/doc/cordon/examples}
+  # To be unpacked over the same prefix.
+  - id: cordon-kubernetes
+    ids: [cordon-kubernetes]
+    name_template: "cordon-kubernetes_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    wrap_in_directory: true
+    files:
+      - {src: .cache/kubernetes/*-kubernetes, dst: libexec/cordon}
+      - {src: .cache/kubernetes/cordon-pod, dst: libexec/cordon/cordon-pod}
+      - {src: LICENSE, dst: share/doc/cordon-kubernetes/LICENSE}
+      - {src: examples/kubernetes/*, dst: share/doc/cordon-kubernetes/examples}
 
 nfpms:
-  - formats: [deb]
+  - id: cordon
+    ids: *standard
+    formats: [deb]
     description: Runs a coding agent's commands and file edits in a kernel-enforced sandbox
     homepage: https://github.com/cordon/cordon
     maintainer: The Cordon project
@@ -64,6 +81,23 @@ nfpms:
       - {src: SECURITY.md, dst: /usr/share/doc/cordon/SECURITY.md}
       - {src: docs/*.md, dst: /usr/share/doc/cordon/docs}
       - {src: examples/*.hcl, dst: /usr/share/doc/cordon/examples}
+  - id: cordon-kubernetes
+    ids: [cordon-kubernetes]
+    package_name: cordon-kubernetes
+    formats: [deb]
+    description: Cordon's plugins that give each session a Kubernetes pod
+    homepage: https://github.com/cordon/cordon
+    maintainer: The Cordon project
+    license: Apache-2.0
+    section: devel
+    bindir: /usr
+    dependencies: [cordon]
+    contents:
+      - {type: symlink, src: cordon-kubernetes, dst: /usr/libexec/cordon/bash-kubernetes}
+      - {type: symlink, src: cordon-kubernetes, dst: /usr/libexec/cordon/fs-kubernetes}
+      - {type: tree, src: .cache/kubernetes/cordon-pod, dst: /usr/libexec/cordon/cordon-pod}
+      - {src: LICENSE, dst: /usr/share/doc/cordon-kubernetes/copyright}
+      - {src: examples/kubernetes/*, dst: /usr/share/doc/cordon-kubernetes/examples}
 
 checksum:
   name_template: checksums.txt

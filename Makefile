@@ -2,10 +2,13 @@ PREFIX ?= /usr/local
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-kubernetes test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
+.PHONY: build build-kubernetes install-kubernetes uninstall-kubernetes demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-kubernetes test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
 
 build: ## Build every binary into bin/
 	bash scripts/build.sh bin
+
+build-kubernetes: ## Build the Kubernetes plugins, and the programs that run in a pod, into bin/
+	bash scripts/build-kubernetes.sh bin
 
 demo: build ## Show a write inside a workspace succeed, and one outside it denied
 	@bash scripts/demo.sh
@@ -67,6 +70,12 @@ install: build ## Install under PREFIX (and DESTDIR)
 
 uninstall: ## Remove what install put under PREFIX
 	bash scripts/install.sh --remove "$(DESTDIR)$(PREFIX)"
+
+install-kubernetes: build-kubernetes ## Install the Kubernetes plugins under PREFIX (and DESTDIR)
+	bash scripts/install-kubernetes.sh "$(DESTDIR)$(PREFIX)"
+
+uninstall-kubernetes: ## Remove what install-kubernetes put under PREFIX
+	bash scripts/install-kubernetes.sh --remove "$(DESTDIR)$(PREFIX)"
 
 release: ## Build the release archives and packages into dist/, without publishing
 	goreleaser release --snapshot --clean

@@ -44,6 +44,8 @@ var mayImport = map[string][]string{
 	// These two speak the protocol to each other.
 	"plugins/internal/remote": {"sdk", "plugins", "internal/protocol"},
 	"plugins/inside":          {"sdk", "plugins", "internal", "internal/executor", "internal/protocol"},
+	"kubernetes":              {"sdk", "sdk/safepath", "sdk/plugin", "internal", "plugins/places"},
+	"plugins/places":          {"sdk", "plugins/internal/remote"},
 	"native":                  {"internal/linux"},
 	"examples":                {"sdk", "sdk/safepath", "sdk/plugin"},
 	"bench":                   {},
@@ -129,18 +131,42 @@ func TestLaunchersUseOnlyXSys(t *testing.T) {
 	}
 }
 
+// What `make build` and the documented `go install` build needs no Kubernetes module.
+func TestOnlyTheKubernetesPluginsLinkKubernetes(t *testing.T) {
+	links := func(patterns ...string) bool {
+		list := exec.Command("go", append([]string{"list", "-deps"}, patterns...)...)
+		list.Dir, list.Env = "..", append(os.Environ(), "GOOS=linux")
+		out, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Contains(string(out), "k8s.io/")
+	}
+	if links("./host/...", "./plugins/...", "./native/...", "./sdk/...") {
+		t.Error("the standard programs import a package of k8s.io")
+	}
+	if !links("./kubernetes/...") {
+		t.Error("control: the Kubernetes plugins seem to import no package of k8s.io")
+	}
+}
+
 func TestTheReleaseHasEveryProgram(t *testing.T) {
 	release, err := fs.ReadFile(tree, ".goreleaser.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, s := range sources(t) {
-		shipped := s.pkg == "main" && slices.Contains([]string{"host", "plugins", "native"}, top(s.path))
+		shipped := s.pkg == "main" && slices.Contains([]string{"host", "plugins", "native", "kubernetes"}, top(s.path))
 		dir := path.Dir(s.path)
 		want := "main: ./" + dir
-		if dir == "host/cmd/cordon" {
+		switch {
+		case dir == "host/cmd/cordon":
 			want = "main: ./host/bundle"
-		} else if top(dir) == "plugins" {
+		case dir == "host/cmd/cordon-inside", dir == "kubernetes/cordon-unpack":
+			want = "scripts/build-kubernetes.sh"
+		case dir == "kubernetes/bash-kubernetes", dir == "kubernetes/fs-kubernetes":
+			want = "src: cordon-kubernetes, dst: /usr/libexec/cordon/" + path.Base(dir)
+		case top(dir) == "plugins":
 			want = "src: cordon-plugins, dst: /usr/libexec/cordon/" + path.Base(dir)
 		}
 		if shipped && !strings.Contains(string(release), want) {

@@ -6,6 +6,12 @@ cd "$(dirname "$0")/.."
 export CGO_ENABLED=0
 module=$(go list -m)
 native=$(go env GOOS)_$(go env GOARCH)
+export POD_ARCHS=${native#*_}
+
+standard=()
+for program in bin/*; do
+  [[ $program == *-kubernetes || $program == bin/cordon-pod ]] || standard+=("$program")
+done
 
 scratch=$(mktemp -d /var/tmp/cordon-install.XXXXXX)
 trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
@@ -18,7 +24,7 @@ fail() {
 # verify NAME CORDON HELPERS: the install is whole, loads the built-in deployment, and confines.
 verify() (
   name=$1 cordon=$2 helpers=$3 site=$scratch/site-$1
-  for program in bin/*; do
+  for program in "${standard[@]}"; do
     [[ $program == bin/cordon || $program == bin/cordon-plugins || -x $helpers/${program#bin/} ]] || fail "$name lacks ${program#bin/}"
   done
   mkdir -p "$site/workspace" "$site/home"
@@ -33,7 +39,7 @@ verify() (
 
 verify_prefix() {
   verify "$1" "$2/bin/cordon" "$2/libexec/cordon"
-  for program in bin/*; do
+  for program in "${standard[@]}"; do
     [[ ! -L $program || $2/libexec/cordon/${program#bin/} -ef $2/bin/cordon ]] || fail "$1 has no link for ${program#bin/}"
   done
   (($(du -sk "$2" | cut -f1) * 1024 <= 60000000)) || fail "$1 takes more than 60 MB: $(du -sh "$2")"
@@ -42,10 +48,23 @@ verify_prefix() {
   done
 }
 
+# verify_kubernetes NAME PREFIX: the example loads, which takes both plugins and the pod's programs. Loading makes no request.
+verify_kubernetes() (
+  name=$1 prefix=$2 site=$scratch/site-$1
+  mkdir -p "$site/home/.kube"
+  cp examples/kubernetes/deploy.hcl "$site/kubernetes.hcl"
+  echo '{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+    "clusters": [{"name": "c", "cluster": {"server": "https://cluster.invalid"}}]}' >"$site/home/.kube/config"
+  cd "$site/workspace"
+  composition=$(env -i PATH=/usr/bin:/bin HOME="$site/home" "$prefix/bin/cordon" --config "$site/kubernetes.hcl" check </dev/null)
+  [[ $composition == *"$prefix/libexec/cordon/fs-kubernetes"* ]] || fail "$name does not load the Kubernetes plugins: $composition"
+  echo "ok: $name: the Kubernetes plugins"
+)
+
 # older_install PREFIX: before the plugins were one program, each name was a file of its own.
 older_install() {
   mkdir -p "$1/libexec/cordon"
-  for program in bin/*; do
+  for program in "${standard[@]}"; do
     [[ ! -L $program ]] || install -m 755 /dev/null "$1/libexec/cordon/${program#bin/}"
   done
 }
@@ -53,7 +72,9 @@ older_install() {
 older_install "$scratch/my préfix"
 make -s install PREFIX="$scratch/my préfix"
 verify_prefix make-install "$scratch/my préfix"
-make -s uninstall PREFIX="$scratch/my préfix"
+make -s install-kubernetes PREFIX="$scratch/my préfix"
+verify_kubernetes make-install "$scratch/my préfix"
+make -s uninstall-kubernetes uninstall PREFIX="$scratch/my préfix"
 [[ -z $(find "$scratch/my préfix" ! -type d) ]] || fail "make uninstall left files behind"
 
 # A clone has a remote and, here, a tag, which GoReleaser and go install want.
@@ -68,11 +89,15 @@ git -C "$scratch/clone" tag v0.0.1
   goreleaser release --snapshot --config "$scratch/goreleaser.yaml" >"$scratch/release.log" 2>&1 || fail "$(cat "$scratch/release.log")"
 )
 older_install "$scratch/archive"
-tar -xzf "$scratch/clone/dist/"*"$native.tar.gz" -C "$scratch/archive" --strip-components 1
+tar -xzf "$scratch/clone/dist/"cordon_*"$native.tar.gz" -C "$scratch/archive" --strip-components 1
 verify_prefix archive "$scratch/archive"
+tar -xzf "$scratch/clone/dist/"cordon-kubernetes_*"$native.tar.gz" -C "$scratch/archive" --strip-components 1
+verify_kubernetes archive "$scratch/archive"
 if [[ $native == linux_* ]]; then
-  dpkg-deb -x "$scratch/clone/dist/"*.deb "$scratch/deb"
+  dpkg-deb -x "$scratch/clone/dist/"cordon_*.deb "$scratch/deb"
   verify_prefix deb "$scratch/deb/usr"
+  dpkg-deb -x "$scratch/clone/dist/"cordon-kubernetes_*.deb "$scratch/deb"
+  verify_kubernetes deb "$scratch/deb/usr"
 fi
 
 # Cordon comes from the clone, by git. Its dependencies come from the module
