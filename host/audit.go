@@ -9,6 +9,7 @@ import (
 	"github.com/cordon/cordon/host/internal/audit"
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/internal/protocol/enforcement"
 	"github.com/cordon/cordon/sdk"
 )
@@ -62,7 +63,7 @@ type execution struct {
 
 	mu    sync.Mutex
 	ran   bool
-	watch *audit.Watch
+	watch site.Watch
 	gaps  []sdk.Gap
 	// unreported are the findings that no result has shown yet.
 	unreported []audit.Finding
@@ -107,36 +108,32 @@ func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, er
 		outcome.Sandbox = e.complete(outcome.Sandbox)
 		return outcome, err
 	}
-	watch := e.call.auditor.Begin(e.plan.Policy, e.plan.Named)
+	watch, err := e.plan.site.Watch(e.plan.Plan)
+	if err != nil {
+		return sdk.Outcome{}, err
+	}
 	e.rememberOwned()
 	e.mu.Lock()
 	e.watch = watch
 	e.mu.Unlock()
 	defer func() {
 		report := outcome.Sandbox
-		e.note(watch.End(report != nil && report.Evidence != sdk.EvidenceWitness && slices.Contains(report.Gaps, sdk.GapProtectedPaths)))
-		e.note(e.newMatches())
+		e.note(watch.End(leftExposed(report)))
 		outcome.Sandbox = e.complete(report)
 	}()
 	return do()
 }
 
-// newMatches returns a finding for each match of a pattern that the kernel never guarded, because it is newer than the plan,
-// and for each secret that is.
-func (e *execution) newMatches() (findings []audit.Finding) {
-	for _, path := range e.call.rt.resolver.Appeared(e.plan.Resolved) {
-		findings = append(findings, audit.Finding{Kind: audit.Appeared, Path: path})
-	}
-	for _, path := range e.call.rt.resolver.Exposed(e.plan.Resolved) {
-		findings = append(findings, audit.Finding{Kind: audit.Exposed, Path: path})
-	}
-	return findings
+// leftExposed reports whether nothing kept a command from protected files.
+func leftExposed(report *sdk.Report) bool {
+	return report != nil && report.Evidence != sdk.EvidenceWitness &&
+		(slices.Contains(report.Gaps, sdk.GapProtectedPaths) || slices.Contains(report.Gaps, sdk.GapUnconfined))
 }
 
 // rememberOwned notes the user's hooks and settings, so that undoing the call can bring them back.
 func (e *execution) rememberOwned() {
 	if c := e.call; c.records() && c.provider.World == sdk.HostWorld && e.plan.Policy.Mode != sdk.ReadOnly {
-		e.note(c.auditor.Remember())
+		e.note(c.local.Auditor.Remember())
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -113,14 +114,14 @@ func (c *call) given(ctx context.Context, req request, list []sdk.Grant) ([]poli
 	if err != nil {
 		return nil, err
 	}
-	clues := c.clues()
-	for _, text := range list {
-		g, err := c.vouched(text, clues)
-		if err != nil {
-			return nil, err
-		}
-		if !c.provider.Confines || !policy.Holds(base.Policy, g.Grant) {
-			req.grants = append(req.grants, g)
+	parsed, err := c.parse(site.GrantRequest{Grants: list, Clues: c.clues(), Vouched: true, Base: &base.Policy})
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range parsed {
+		g.Lifts = true
+		if !c.provider.Confines || !g.Held {
+			req.grants = append(req.grants, g.Grant)
 		}
 	}
 	if len(req.grants) > 0 {
@@ -142,26 +143,18 @@ func (c *call) lacking(req request, asked []sdk.Grant) (lacking []grants.Parsed,
 	if err != nil {
 		return nil, err
 	}
-	clues := c.clues()
-	for _, text := range asked {
-		g, err := grants.Parse(text, c.Root(), clues)
-		if err != nil {
-			return nil, err
-		}
+	parsed, err := c.parse(site.GrantRequest{Grants: asked, Clues: c.clues(), Base: &base.Policy})
+	for _, g := range parsed {
 		repeated := slices.ContainsFunc(lacking, func(other grants.Parsed) bool { return other.Grant.Grant == g.Grant.Grant })
-		if !repeated && (!c.provider.Confines || !policy.Holds(base.Policy, g.Grant.Grant)) {
-			lacking = append(lacking, g)
+		if !repeated && (!c.provider.Confines || !g.Held) {
+			lacking = append(lacking, g.Parsed)
 		}
 	}
-	return lacking, nil
+	return lacking, err
 }
 
 func (c *call) clues() grants.Clues {
-	clues := grants.Clues{Command: c.command, Denials: slices.Concat(c.state.DenialsOf(c.subject), c.state.Denials)}
-	if c.file != "" {
-		clues.File = policy.Locate(c.Root(), c.file).Path
-	}
-	return clues
+	return grants.Clues{Command: c.command, File: c.file, Denials: slices.Concat(c.state.DenialsOf(c.subject), c.state.Denials)}
 }
 
 // petition is a call that needs a person's answer.
@@ -192,7 +185,11 @@ func (c *call) escalate(ctx context.Context, pt petition, describe describer) (r
 		for i := range asked {
 			// Only a protection that the person was told of is lifted.
 			asked[i].Lifts = asked[i].Kind() == sdk.GrantWrite && p.Standings[i].Guarded()
-			extras.Grants = append(extras.Grants, c.grantNote(pt.lacking[i], p.Standings[i], p))
+			note := grantNote(pt.lacking[i], p.Standings[i], p)
+			if note.Warning, err = p.warning(asked[i].Grant); err != nil {
+				return request{}, err
+			}
+			extras.Grants = append(extras.Grants, note)
 		}
 		wider.grants, scopes = slices.Concat(asked, given), c.scopesFor(ctx, wider, asked, p)
 	}
@@ -232,8 +229,7 @@ func (c *call) escalate(ctx context.Context, pt petition, describe describer) (r
 	return wider, err
 }
 
-func (c *call) grantNote(g grants.Parsed, standing policy.Standing, p plan) escalation.GrantNote {
-	note := escalation.GrantNote{Warning: c.rt.warning(g.Grant.Grant, p)}
+func grantNote(g grants.Parsed, standing policy.Standing, p plan) (note escalation.GrantNote) {
 	if len(g.At.Links) > 0 {
 		note.Facts = append(note.Facts, "it was asked for as "+g.Literal.Path()+", which leads here")
 	}
@@ -254,7 +250,7 @@ func (c *call) grantNote(g grants.Parsed, standing policy.Standing, p plan) esca
 func (c *call) scopesFor(ctx context.Context, wider request, asked []policy.Grant, p plan) []sdk.Scope {
 	lasting := !wider.escalated && !slices.ContainsFunc(asked, func(g policy.Grant) bool { return g.Lifts })
 	// The file tools need no runner, but a grant that is remembered goes to commands too.
-	if lasting && c.rt.readsGrants(ctx) && (!c.provider.files || c.rt.checkEnforceable(ctx, p.Policy) == nil) {
+	if lasting && c.rt.readsGrants(ctx) && (!c.provider.files || p.checkEnforceable(ctx) == nil) {
 		return c.rt.deployment.Escalation.Scopes
 	}
 	return []sdk.Scope{sdk.ScopeOnce}

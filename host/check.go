@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,7 +9,7 @@ import (
 )
 
 // Check returns the error with which the policy or the runner would refuse the session's next command, or nil.
-// It runs nothing, and makes nothing writable.
+// It runs nothing, and makes nothing writable. It makes the session's place, if it is to have one.
 func (s *Session) Check(ctx context.Context) error {
 	if s.rt.shell == nil {
 		return errNotStarted(sdk.SeamShell)
@@ -21,19 +22,17 @@ func (s *Session) Check(ctx context.Context) error {
 	if !by.Confines {
 		return s.admitUnconfined(state)
 	}
-	p, err := s.plan(request{provider: by, state: state, trial: true})
-	if err != nil || s.rt.sandbox == nil || by.World != sdk.HostWorld || p.Policy.Mode == sdk.DangerFullAccess {
+	if err := cmp.Or(s.checkPlace(state), s.reach(ctx)); err != nil {
 		return err
 	}
-	c, err := s.rt.sandbox.Confine(ctx, []string{"true"}, p.Policy)
-	if gaps := slices.Concat(lastingGaps(c), p.Gaps); err == nil && p.Policy.RequireFull && len(gaps) > 0 {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and the %s backend has the gaps %v here", c.Backend, gaps).
+	p, err := s.plan(request{provider: by, state: state, trial: true})
+	if err != nil || !by.onSite() || p.Policy.Mode == sdk.DangerFullAccess {
+		return err
+	}
+	enforced, err := p.site.Enforced(ctx, p.Policy)
+	if gaps := slices.Concat(enforced.Gaps, p.Gaps); err == nil && enforced.Backend != "" && p.Policy.RequireFull && len(gaps) > 0 {
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and the %s backend has the gaps %v here", enforced.Backend, gaps).
 			WithFix("docs/security.md says how to close each; or unset require_full_enforcement")
 	}
 	return err
-}
-
-// lastingGaps leaves out the one gap that the witness closes.
-func lastingGaps(c sdk.Confinement) []sdk.Gap {
-	return slices.DeleteFunc(c.Gaps, func(g sdk.Gap) bool { return g == sdk.GapMetadata })
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -38,9 +38,7 @@ func (c *call) advise(ctx context.Context, ran *call, p plan, denials []sdk.Deni
 	repair := render.Repair(denials, escalation.Argv)
 	a.markers = append(a.markers, render.HalfDone(denials, repair)...)
 	retry := request{provider: ran.provider, state: c.state, mode: p.mode, grants: p.grants[:p.own]}
-	if a.grants = c.suggest(ctx, retry, grants.Case{
-		Policy: p.Policy, Denials: denials, Command: ran.command, Home: homeDir(), Lookup: net.DefaultResolver,
-	}); len(a.grants) > 0 {
+	if a.grants = c.suggest(ctx, retry, p.site, site.Denied{Policy: p.Policy, Denials: denials, Command: ran.command}); len(a.grants) > 0 {
 		// What was allowed once must be asked for again.
 		a.grants = slices.Concat(ran.approved, a.grants)
 	}
@@ -75,20 +73,17 @@ func (c *call) couldLast(p plan, suggested []sdk.Grant) bool {
 }
 
 // suggest returns those of the suggestions that could be granted on top of a request.
-func (c *call) suggest(ctx context.Context, req request, denied grants.Case) (suggested []sdk.Grant) {
-	var candidates []policy.Grant
-	clues := grants.Clues{Denials: denied.Denials}
-	for _, text := range grants.Suggest(ctx, denied) {
-		// A path that has just become a link is no longer what was denied.
-		if g, err := grants.Parse(text, c.Root(), clues); err == nil && g.Grant.Grant == text {
-			g.Lifts = true
-			candidates = append(candidates, g.Grant)
-		}
+func (c *call) suggest(ctx context.Context, req request, at site.Site, denied site.Denied) (suggested []sdk.Grant) {
+	// A site that cannot be reached has nothing to suggest.
+	found, _ := at.Suggest(ctx, denied)
+	candidates := make([]policy.Grant, len(found))
+	for i, s := range found {
+		candidates[i], candidates[i].Lifts = s.Grant, true
 	}
 	all := len(candidates) > 0 && c.grantable(ctx, req, candidates)
-	for _, g := range candidates {
+	for i, g := range candidates {
 		if all || len(candidates) > 1 && c.grantable(ctx, req, []policy.Grant{g}) {
-			suggested = append(suggested, denied.Spell(g.Grant))
+			suggested = append(suggested, found[i].Spelled)
 		}
 	}
 	return suggested
@@ -105,17 +100,29 @@ const maxWhys = 6
 
 // whys returns a line for each rule behind the denials.
 func whys(p plan, denials []sdk.Denial) (lines []string) {
-	for _, d := range denials {
-		if why := whyDenied(p, d); why != "" && !slices.Contains(lines, render.Why(why)) && len(lines) < maxWhys {
+	for i, rule := range p.rulesOf(denials) {
+		if why := whyDenied(p, denials[i], rule); why != "" && !slices.Contains(lines, render.Why(why)) && len(lines) < maxWhys {
 			lines = append(lines, render.Why(why))
 		}
 	}
 	return lines
 }
 
-func whyDenied(p plan, d sdk.Denial) string {
+// rulesOf returns the rule that governs each denied path. If the site cannot be reached, the names alone decide.
+func (p plan) rulesOf(denials []sdk.Denial) []sdk.Rule {
+	paths, rules := make([]string, len(denials)), make([]sdk.Rule, len(denials))
+	for i, d := range denials {
+		paths[i], rules[i] = d.Path, p.Policy.Decide(d.Path)
+	}
+	explained, _ := p.site.Explain(p.Policy, paths...)
+	for i, e := range explained {
+		rules[i] = e.Rule
+	}
+	return rules
+}
+
+func whyDenied(p plan, d sdk.Denial, rule sdk.Rule) string {
 	network := p.Policy.Network
-	_, rule := policy.Explain(p.Policy, d.Path)
 	onDisk := len(d.Path) > 0 && d.Path[0] == '/'
 	switch {
 	case onDisk && rule.Access == sdk.AccessHidden:
@@ -146,10 +153,8 @@ func (c *call) retry(ran sdk.Mode, denials []sdk.Denial) sdk.Mode {
 		return widest
 	}
 	wider, err := c.plan(request{provider: c.provider, state: c.state, mode: modes[0], escalated: true})
-	if err != nil || slices.ContainsFunc(denials, func(d sdk.Denial) bool {
-		_, rule := policy.Explain(wider.Policy, d.Path)
-		return d.Op == sdk.OpConnect || !rule.Access.Writable()
-	}) {
+	if err != nil || slices.ContainsFunc(denials, func(d sdk.Denial) bool { return d.Op == sdk.OpConnect }) ||
+		slices.ContainsFunc(wider.rulesOf(denials), func(r sdk.Rule) bool { return !r.Access.Writable() }) {
 		return widest
 	}
 	return modes[0]

@@ -39,6 +39,9 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 	if len(prog.Argv) == 0 {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "there is no program to run").WithFix("name one")
 	}
+	if err := s.onThisMachine("exec", "use `cordon run`, or a deployment for this machine"); err != nil {
+		return nil, err
+	}
 	if s.rt.deployment.Plugin(sdk.SeamSandbox) == nil {
 		return nil, sdk.NewError(sdk.ErrSandboxUnavailable, "exec confines through the sandbox seam, and no plugin provides it").
 			WithFix(`use a profile with plugin "sandbox" "sandbox-local" {}`)

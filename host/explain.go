@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -34,7 +33,7 @@ type Allowed struct {
 
 // Explain judges a path, absolute or relative to the root, under mode, or under
 // the session's if that is empty. It switches nothing.
-func (s *Session) Explain(_ context.Context, path string, mode sdk.Mode) (Explanation, error) {
+func (s *Session) Explain(ctx context.Context, path string, mode sdk.Mode) (Explanation, error) {
 	if err := s.rt.checkSwitch(Switch{Mode: mode}); err != nil {
 		return Explanation{}, err
 	}
@@ -42,11 +41,18 @@ func (s *Session) Explain(_ context.Context, path string, mode sdk.Mode) (Explan
 	if err != nil {
 		return Explanation{}, err
 	}
+	if err := s.reach(ctx); err != nil {
+		return Explanation{}, err
+	}
 	p, err := s.plan(request{provider: provider{Traits: sdk.Traits{Confines: s.rt.confined()}}, state: state, mode: mode})
 	if err != nil {
 		return Explanation{}, err
 	}
-	path, rule := policy.Explain(p.Policy, path)
+	explained, err := p.site.Explain(p.Policy, path)
+	if err != nil {
+		return Explanation{}, err
+	}
+	path, rule := explained[0].Path, explained[0].Rule
 	e := Explanation{
 		Path: path, Mode: p.mode, Rule: rule, Reason: reason(rule, p.mode),
 		Read: rule.Access != sdk.AccessHidden, Write: rule.Access.Writable(),

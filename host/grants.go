@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -28,6 +30,8 @@ type HeldGrant struct {
 	Reason string    `json:"reason"`
 	// Warning says how the grant lets programs run outside the sandbox, if it does.
 	Warning string `json:"warning,omitempty"`
+	// World is set for a grant that holds only in sessions' places, such as the pods of one namespace.
+	World string `json:"world,omitempty"`
 	// Problem says why the grant opens nothing at present, if it does not.
 	Problem string `json:"problem,omitempty"`
 }
@@ -47,23 +51,41 @@ func (s *Session) Grants(context.Context) ([]HeldGrant, error) {
 	var list []HeldGrant
 	for _, h := range slices.Concat(all, state.Grants) {
 		held := s.heldGrant(h)
-		g := ruleOf(h)
-		p, err := s.plan(request{provider: inProcess, mode: s.rt.confiningMode(state), grants: []policy.Grant{g}, bare: true, trial: true})
-		if err == nil {
-			err = s.rt.checkScope(h.Scope)
-		}
-		if err != nil {
+		if held.Warning, err = s.judgeHeld(h, state); err != nil {
 			held.Problem = err.Error()
-		} else {
-			held.Warning = s.rt.warning(g.Grant, p)
 		}
 		list = append(list, held)
 	}
 	return list, nil
 }
 
+// judgeHeld returns a remembered grant's warning, or why it opens nothing. It makes no place just to look at one.
+func (s *Session) judgeHeld(h sessionlog.Held, state sessionlog.State) (warning string, _ error) {
+	if h.World != "" || s.place != nil {
+		if s.rt.shell == nil {
+			return "", s.rt.checkScope(h.Scope)
+		}
+		return "", s.rt.checkHeld(h)
+	}
+	g := ruleOf(h)
+	p, err := s.plan(request{provider: inProcess, mode: s.rt.confiningMode(state), grants: []policy.Grant{g}, bare: true, trial: true})
+	if err = cmp.Or(err, s.rt.checkScope(h.Scope)); err != nil {
+		return "", err
+	}
+	return p.warning(g.Grant)
+}
+
+// checkHeld says why the deployment leaves a remembered grant out. A path in a pod is not the path of that name on the host.
+func (r *Runtime) checkHeld(h sessionlog.Held) error {
+	if world := r.placeWorld(); h.World != world {
+		return sdk.NewError(sdk.ErrGrantRefused, "%s was granted for %s, and this deployment acts in %s",
+			sdk.Visible(string(h.Grant)), sdk.Visible(cmp.Or(h.World, "this machine")), sdk.Visible(cmp.Or(world, "this machine")))
+	}
+	return r.checkScope(h.Scope)
+}
+
 func (s *Session) heldGrant(h sessionlog.Held) HeldGrant {
-	held := HeldGrant{Grant: sdk.Grant(h.Grant), Scope: h.Scope, By: h.By, Via: h.Via, Time: h.Time, Reason: h.Reason}
+	held := HeldGrant{Grant: sdk.Grant(h.Grant), Scope: h.Scope, By: h.By, Via: h.Via, Time: h.Time, Reason: h.Reason, World: h.World}
 	if h.Scope == sdk.ScopeSession {
 		held.Session = s.ID()
 	}
@@ -81,8 +103,8 @@ func (s *Session) held(state sessionlog.State) []sessionlog.Held {
 		s.notify(err.Error())
 	}
 	return slices.DeleteFunc(slices.Concat(stored, state.Grants), func(h sessionlog.Held) bool {
-		err := s.rt.checkScope(h.Scope)
-		if err != nil {
+		err := s.rt.checkHeld(h)
+		if err != nil && h.World == s.rt.placeWorld() {
 			s.notify(fmt.Sprintf("the grant %s is left out: %v", sdk.Visible(string(h.Grant)), err))
 		}
 		return err != nil
@@ -126,11 +148,14 @@ func (s *Session) Grant(ctx context.Context, grant sdk.Grant, scope sdk.Scope, r
 	if err != nil {
 		return HeldGrant{}, err
 	}
-	g, err := s.vouched(grant, grants.Clues{Denials: state.Denials})
+	if err := cmp.Or(s.checkPlace(state), s.reach(ctx)); err != nil {
+		return HeldGrant{}, err
+	}
+	parsed, err := s.parse(site.GrantRequest{Grants: []sdk.Grant{grant}, Clues: grants.Clues{Denials: state.Denials}, Vouched: true})
 	if err != nil {
 		return HeldGrant{}, err
 	}
-	g.Lifts = false
+	g := parsed[0].Grant
 	req := request{provider: s.rt.commands(), mode: s.rt.confiningMode(state), grants: []policy.Grant{g}, bare: true}
 	p, err := s.vet(ctx, req)
 	if err != nil {
@@ -141,12 +166,16 @@ func (s *Session) Grant(ctx context.Context, grant sdk.Grant, scope sdk.Scope, r
 		return HeldGrant{}, sdk.NewError(sdk.ErrInvalidArgs, "%s is not hidden, so it can be read already", sdk.Visible(g.Path())).
 			WithFix("no grant is needed")
 	}
+	warning, err := p.warning(g.Grant)
+	if err != nil {
+		return HeldGrant{}, err
+	}
 	added, err := s.remember([]policy.Grant{g}, scope, viaDirect, reason)
 	if err != nil {
 		return HeldGrant{}, err
 	}
 	held := s.heldGrant(added[0])
-	held.Warning = s.rt.warning(g.Grant, p)
+	held.Warning = warning
 	return held, nil
 }
 
@@ -155,11 +184,12 @@ func (s *Session) remember(list []policy.Grant, scope sdk.Scope, via, reason str
 	var events []sessionlog.Payload
 	for _, g := range list {
 		event := sessionlog.GrantAdded{Grant: sessionlog.Text(g.Grant), Scope: scope, Folder: g.Folder, By: account(), Via: via, Reason: reason}
+		event.World = s.rt.placeWorld()
 		added, events = append(added, sessionlog.Held{GrantAdded: event, Time: time.Now().UTC()}), append(events, &event)
 	}
 	extend := func(held []sessionlog.Held) ([]sessionlog.Held, error) {
 		for _, h := range added {
-			held = append(sessionlog.Without(held, h.Grant), h)
+			held = append(sessionlog.Replaced(held, h.GrantAdded), h)
 		}
 		if len(held) > grants.MaxHeld {
 			return nil, sdk.NewError(sdk.ErrGrantRefused, "a %s keeps at most %d grants", scope, grants.MaxHeld).

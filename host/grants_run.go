@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -9,70 +10,40 @@ import (
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
-// makePlaceholders makes what the plan's rules name and the disk lacks, for a command.
-// If that fails, it returns the grant that called for it.
-func (s *Session) makePlaceholders(p *plan) (sdk.Grant, error) {
-	lend := func(path string) error {
-		giveBack, err := grants.Lend(s.rt.store.dir, path, false)
-		if err == nil {
-			p.lent = append(p.lent, giveBack)
-		}
-		return err
+// lend makes what the plan's rules name and the disk lacks, for a command. It admits the
+// call again without an entry of policy.writable, or a remembered grant, that cannot be made.
+func (s *Session) lend(p plan, req request) (_ plan, err error) {
+	p.lent, err = p.site.Lend(site.Needs{
+		Policy: p.Policy, Placeholders: p.Placeholders, Writable: req.provider.onSite(), Scratch: s.needsScratch(p, req),
+	})
+	for _, ph := range p.lent.Made {
+		s.notify(fmt.Sprintf("made the folder %s for the grant %s", sdk.Visible(ph.Path), sdk.Visible(string(ph.Grant))))
 	}
-	cannot := func(g sdk.Grant, err error) (sdk.Grant, error) {
-		p.lent.giveBack()
-		return g, sdk.NewError(sdk.ErrGrantRefused, "%s opens nothing, because its path cannot be made", sdk.Visible(string(g))).WithCause(err).
-			WithFix("a grant cannot lift a folder's own permissions")
+	switch path := p.lent.Unmakeable; {
+	case err != nil:
+		return plan{}, err
+	case path != "" && slices.Contains(req.unmakeable, path):
+		return plan{}, sdk.NewError(sdk.ErrSandboxUnavailable, "%s cannot be made, so the command did not run", sdk.Visible(path)).
+			WithFix("create it, or remove it from policy.writable")
+	case path != "":
+		req.unmakeable = append(req.unmakeable, path)
+		return s.admit(req)
+	case p.lent.Failed == "":
+		return p, nil
 	}
-	for _, ph := range p.Placeholders {
-		if ph.Folder && ph.Grant != "" {
-			if err := grants.MakeFolder(ph.Path); err != nil {
-				return cannot(ph.Grant, err)
-			}
-			s.notify(fmt.Sprintf("made the folder %s for the grant %s", sdk.Visible(ph.Path), sdk.Visible(string(ph.Grant))))
-		}
+	failed := p.lent.Failed
+	err = sdk.NewError(sdk.ErrGrantRefused, "%s opens nothing, because its path cannot be made", sdk.Visible(string(failed))).
+		WithCause(errors.New(p.lent.Why)).WithFix("a grant cannot lift a folder's own permissions")
+	if !slices.ContainsFunc(p.grants[p.own:], func(g policy.Grant) bool { return g.Grant == failed }) {
+		return p, err
 	}
-	// A file that exists may be on loan to another command, which must not remove it while this one runs.
-	for _, r := range p.Policy.Rules {
-		if r.Source == sdk.SourceGrant && r.Kind == sdk.KindFile && r.Access.Writable() {
-			if err := lend(r.Path); err != nil {
-				return cannot(sdk.NewGrant(sdk.GrantWrite, r.Path), err)
-			}
-		}
-	}
-	return "", nil
-}
-
-// lendWritable makes the entries of policy.writable that the disk lacks, for a command. It returns one that cannot be made, or "".
-func (s *Session) lendWritable(p *plan, by provider) (unmakeable string) {
-	for _, r := range p.Policy.Rules {
-		if r.Source != sdk.SourceWritable || !r.Access.Writable() || !r.Exists() || by.World != sdk.HostWorld {
-			continue
-		}
-		// One that exists may be on loan to another command.
-		giveBack, err := grants.Lend(s.rt.store.dir, r.Path, r.Kind == sdk.KindDir)
-		if err == nil {
-			p.lent = append(p.lent, giveBack)
-		} else if slices.ContainsFunc(p.Placeholders, func(ph policy.Placeholder) bool { return ph.Path == r.Path }) {
-			p.lent.giveBack()
-			return r.Path
-		}
-	}
-	return ""
-}
-
-// loans are the files and folders that were made for one command, each as the function that ends its loan.
-type loans []func()
-
-// giveBack removes the files, unless a command used them.
-func (l *loans) giveBack() {
-	for _, giveBack := range *l {
-		giveBack()
-	}
-	*l = nil
+	s.notify("a remembered grant is left out: " + err.Error())
+	req.without = append(req.without, failed)
+	return s.admit(req)
 }
 
 // makeParents makes the folders above a granted path, for a file tool that is to make the rest.
@@ -81,7 +52,7 @@ func (p plan) makeParents(file string) error {
 		if !sdk.Within(file, ph.Path) || p.Policy.Decide(file).Access != sdk.AccessWrite {
 			continue
 		}
-		if err := grants.MakeFolder(filepath.Dir(ph.Path)); err != nil {
+		if err := p.site.MakeFolder(filepath.Dir(ph.Path)); err != nil {
 			return sdk.NewError(sdk.ErrFSFailed, "cannot write %s", sdk.Visible(file)).WithCause(err)
 		}
 	}
@@ -96,7 +67,7 @@ func (e *execution) useGrants() (done func()) {
 	c, inForce := e.call, e.plan.inForce()
 	lent := e.plan.lent
 	if len(inForce) == 0 || c.provider.files {
-		return lent.giveBack
+		return lent.GiveBack
 	}
 	holder := grants.Holder{
 		Root: sessionlog.Text(c.Root()), Session: c.ID(), Command: sessionlog.Text(c.command),
@@ -112,7 +83,7 @@ func (e *execution) useGrants() (done func()) {
 	}
 	return func() {
 		end()
-		lent.giveBack()
+		lent.GiveBack()
 	}
 }
 
@@ -121,6 +92,6 @@ func (e *execution) abandon() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.ran {
-		e.plan.lent.giveBack()
+		e.plan.lent.GiveBack()
 	}
 }

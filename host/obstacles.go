@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/internal/lazyre"
-	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -63,11 +63,8 @@ func hiddenMarkers(o *Outcome, p sdk.Policy, command string, streamed bool) []st
 
 // renameMarkers explains EXDEV under Landlock's first ABI. It is no denial, since the policy
 // allows the rename. Output that was streamed cannot be searched, so then every failure gets the line.
-func renameMarkers(o *Outcome, streamed bool) []string {
-	if o.Sandbox == nil || o.Sandbox.Backend != "landlock" {
-		return nil
-	}
-	if abi, _ := landlock.Detect(); !abi.RefusesRenames() {
+func renameMarkers(o *Outcome, at site.Site, streamed bool) []string {
+	if o.Sandbox == nil || o.Sandbox.Backend != "landlock" || !at.Facts().RefusesRenames {
 		return nil
 	}
 	if streamed && o.ExitCode != 0 || crossDevice().MatchString(o.Stderr.Text) || crossDevice().MatchString(o.Stdout.Text) {

@@ -55,6 +55,9 @@ func (s *Session) Supervise(ctx context.Context, files OwnFiles, work func(conte
 	if s.rt.shell == nil {
 		return failure(errNotStarted(sdk.SeamShell))
 	}
+	if err := s.checkOwnTool(true); err != nil {
+		return failure(err)
+	}
 	tc := ToolCall{ID: files.ID, Name: tools.Read, Arguments: files.Arguments}
 	if files.Use.writes() {
 		tc.Name = string(files.Use)

@@ -44,8 +44,14 @@ func (s *Session) Ask(ctx context.Context, cmd Command) (*Permit, error) {
 	if s.rt.shell == nil {
 		return nil, errNotStarted(sdk.SeamShell)
 	}
+	if err := s.checkOwnTool(cmd.Own != nil); err != nil {
+		return nil, err
+	}
 	permit := &Permit{session: s}
 	result := s.logged(ctx, commandEvent(toolAsk, cmd), cmd.Approve, func(ctx context.Context, c *call) Result {
+		if err := c.arrive(ctx, false); err != nil {
+			return failure(err)
+		}
 		c.background = cmd.Own != nil && cmd.Own.Background
 		// Nobody is asked about a command that a hook forbids.
 		if cmd.Own != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -20,6 +21,9 @@ type provider struct {
 	// files is true for the fs plugin, which starts no program and has no report to name a gap in.
 	files bool
 }
+
+// onSite reports whether the session's site shows the provider's files. It does not show a container's.
+func (p provider) onSite() bool { return p.World == sdk.HostWorld || p.Features.Has(sdk.FeaturePlaces) }
 
 // request is everything about a call that bears on its policy.
 type request struct {
@@ -40,6 +44,8 @@ type request struct {
 	unmakeable []string
 	// trial says that the plan is only to be looked at, so the person hears nothing of it.
 	trial bool
+	// admitted says that the call is about to run. Only [Session.admit] sets it.
+	admitted bool
 	// hook is true for a deployer's hook, which gets no grant.
 	hook bool
 	// environ, unless it is nil, is the command's environment in place of the host's.
@@ -54,7 +60,9 @@ type request struct {
 
 // plan is what one call runs under.
 type plan struct {
-	policy.Resolved
+	site.Plan
+	// site is where it was resolved.
+	site site.Site
 	// mode is the call's. The policy's own is wider for a write grant under read-only.
 	mode sdk.Mode
 	// grants are in the order of the standings. The first own of them are the request's, and the rest are remembered.
@@ -62,20 +70,17 @@ type plan struct {
 	own    int
 	// widened says that the call has writable paths of its own.
 	widened bool
-	// lent and scratch, the temp folder of a read-only command or an agent, are set only by [Session.admit].
-	lent    loans
-	scratch string
+	// lent, which has the temp folder of a read-only command or an agent, is set only by [Session.admit].
+	lent site.Loan
 	// gaps are those that the host knows of before anything runs.
 	gaps []sdk.Gap
-	// audited is true if the host checks the disk afterwards, which it can only in its own world.
+	// audited is true if the host checks the disk afterwards, which it can only on the session's site.
 	audited bool
 	// needsWitness says that only the witness guards some name, and that the provider may not say so.
 	needsWitness bool
 	// leavesSnapshots says that hiding the snapshots is left to the runner. It is set only by [Session.admit].
 	leavesSnapshots bool
-	// trustedPath is for [sdk.Command]. It is set only by [Session.admit].
-	trustedPath string
-	// injection is for [sdk.Command] too, and is set likewise.
+	// injection is for [sdk.Command], and is set likewise.
 	injection *sdk.Injection
 }
 
@@ -90,11 +95,11 @@ func (s *Session) plan(req request) (plan, error) {
 		return plan{}, sdk.NewError(sdk.ErrInvalidArgs, "nothing is writable under %s mode", mode).
 			WithFix("omit --rw, or add --mode %s", sdk.WorkspaceWrite)
 	}
-	untrusted, err := s.rt.trust.Untrusted()
+	at, err := s.site()
 	if err != nil {
 		return plan{}, err
 	}
-	p := plan{mode: mode, grants: slices.Clip(req.grants), own: len(req.grants), widened: len(req.writable) > 0}
+	p := plan{site: at, mode: mode, grants: slices.Clip(req.grants), own: len(req.grants), widened: len(req.writable) > 0}
 	if !req.hook && !req.bare && mode != sdk.DangerFullAccess {
 		for _, h := range s.held(req.state) {
 			if g := ruleOf(h); !slices.Contains(req.without, g.Grant) {
@@ -102,12 +107,17 @@ func (s *Session) plan(req request) (plan, error) {
 			}
 		}
 	}
-	p.Resolved, err = s.rt.resolver.Resolve(policy.Call{
-		Grants: p.grants, MakesWritable: req.provider.World == sdk.HostWorld, Unmakeable: req.unmakeable,
+	call := policy.Call{
+		Grants: p.grants, MakesWritable: req.provider.onSite(), Unmakeable: req.unmakeable,
 		Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
-		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Untrusted: untrusted, Environ: req.environ,
+		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Environ: req.environ,
 		Limits: req.limits, Credentials: req.credentials, Agent: req.agent, Spills: s.spills.Dir(),
-	})
+	}
+	if req.admitted {
+		p.Plan, err = at.Admit(site.Admission{Call: call, Required: p.own, Command: !req.provider.files})
+	} else {
+		p.Plan, err = at.Resolve(call)
+	}
 	notes := p.Notes
 	for i, standing := range p.Standings {
 		if standing.Refused != nil && i < p.own {
@@ -138,11 +148,15 @@ func (p plan) inForce() (grants []sdk.Grant) {
 // admit plans a call that is about to run. It refuses one whose provider cannot
 // do what the plan needs, and records what the call could write before it can.
 func (s *Session) admit(req request) (plan, error) {
+	if err := s.checkPlace(req.state); err != nil {
+		return plan{}, err
+	}
 	if !req.provider.Confines {
 		if err := s.admitUnconfined(req.state); err != nil {
 			return plan{}, err
 		}
 	}
+	req.admitted = true
 	p, err := s.plan(req)
 	if err != nil {
 		return plan{}, err
@@ -154,28 +168,22 @@ func (s *Session) admit(req request) (plan, error) {
 	p.leavesSnapshots = records && slices.ContainsFunc(p.Policy.Rules, func(r sdk.Rule) bool {
 		return r.Source == sdk.SourceSnapshots && r.Access != sdk.AccessHidden
 	})
-	unrecorded := s.rt.trust.Remember(p.Opened...)
-	if unrecorded != nil {
+	if p.Unrecorded != "" {
 		s.notify(fmt.Sprintf("a later Cordon may trust programs that commands write here, because the writable folders cannot be recorded (%s); "+
-			"point CORDON_STATE_DIR at a writable folder", sdk.Visible(unrecorded.Error())))
+			"point CORDON_STATE_DIR at a writable folder", sdk.Visible(p.Unrecorded)))
 	}
-	if !req.provider.files {
-		if p.trustedPath, err = s.rt.checkPrograms(); err != nil {
-			return plan{}, err
-		}
-		if req.environ != nil {
-			// A shell that is given no trusted PATH makes one from the command's.
-			p.trustedPath = cmp.Or(p.trustedPath, os.DevNull)
-		}
+	if !req.provider.files && req.environ != nil {
+		// A shell that is given no trusted PATH makes one from the command's.
+		p.TrustedPath = cmp.Or(p.TrustedPath, os.DevNull)
 	}
 	p.gaps = s.undeclared(req.provider, p)
 	if !req.provider.files {
 		p.gaps = append(p.gaps, p.Gaps...)
 	}
-	if unrecorded != nil && !req.provider.files {
+	if p.Unrecorded != "" && !req.provider.files {
 		p.gaps = append(p.gaps, sdk.GapRunnerPath)
 	}
-	p.audited = req.provider.World == sdk.HostWorld && p.Policy.Mode != sdk.DangerFullAccess
+	p.audited = req.provider.onSite() && p.Policy.Mode != sdk.DangerFullAccess
 	p.needsWitness = req.provider.Features == (sdk.FeatureSet{}) && len(p.Policy.MissingNames()) > 0
 	if p.Policy.RequireFull && len(p.gaps) > 0 {
 		return plan{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and this call has the gaps %v", p.gaps).
@@ -187,33 +195,7 @@ func (s *Session) admit(req request) (plan, error) {
 	if err := s.equipNetwork(&p, req); err != nil {
 		return plan{}, err
 	}
-	if path := s.lendWritable(&p, req.provider); path != "" {
-		req.unmakeable = append(req.unmakeable, path)
-		return s.admit(req)
-	}
-	failed, err := s.makePlaceholders(&p)
-	remembered := slices.ContainsFunc(p.grants[p.own:], func(g policy.Grant) bool { return g.Grant == failed })
-	if err != nil && remembered {
-		s.notify("a remembered grant is left out: " + err.Error())
-		req.without = append(req.without, failed)
-		return s.admit(req)
-	}
-	if err == nil {
-		err = s.makeScratch(&p, req)
-	}
-	return p, err
-}
-
-// checkPrograms refuses to go on if a program that plugins start may have been replaced, and returns the trusted PATH.
-func (r *Runtime) checkPrograms() (string, error) {
-	untrusted, err := r.trust.Untrusted()
-	if err == nil {
-		err = r.programs.Check(untrusted)
-	}
-	if err != nil {
-		return "", err
-	}
-	return r.trust.Path()
+	return s.lend(p, req)
 }
 
 // undeclared returns a gap for each feature that the plan relies on and the provider has not declared.
@@ -224,7 +206,7 @@ func (s *Session) undeclared(by provider, p plan) (gaps []sdk.Gap) {
 		feature sdk.Feature
 		gap     sdk.Gap
 	}{
-		{!by.files && by.World == sdk.HostWorld && p.trustedPath != plainlyTrustedPath(p.Policy, policy.Lookup(p.HostEnv, "PATH")), sdk.FeatureTrustedPath, sdk.GapRunnerPath},
+		{!by.files && by.onSite() && p.TrustedPath != plainlyTrustedPath(p.Policy, policy.Lookup(p.HostEnv, "PATH")), sdk.FeatureTrustedPath, sdk.GapRunnerPath},
 		{!by.files && len(p.Policy.Network.ClosedAbstractSockets) > 0, sdk.FeatureAbstractSockets, sdk.GapUnixSockets},
 		{len(p.Policy.Patterns) > 0, sdk.FeaturePatterns, sdk.GapProtectedNames},
 		{p.IgnoresCase && p.Policy.Mode == sdk.WorkspaceWrite, sdk.FeatureCaseFolding, sdk.GapProtectedNames},
@@ -262,6 +244,6 @@ func (s *Session) admitUnconfined(state sessionlog.State) error {
 func (p plan) command(cmd Command, dir string) sdk.Command {
 	return sdk.Command{
 		Script: cmd.Script, Argv: cmd.Argv, Dir: dir, Timeout: cmd.Timeout,
-		HostEnv: p.HostEnv, Env: p.commandEnv(), TrustedPath: p.trustedPath, Policy: p.commandPolicy(), Injection: p.injection,
+		HostEnv: p.HostEnv, Env: p.commandEnv(), TrustedPath: p.TrustedPath, Policy: p.commandPolicy(), Injection: p.injection,
 	}
 }

@@ -92,6 +92,9 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 
 // exposedCredentials returns the variables whose values a command with no sandbox could read from this process.
 func (r *Runtime) exposedCredentials() []string {
+	if r.places != nil {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(r.deployment.Policy.Guarded), func(name string) bool { return r.resolver.Getenv(name) == "" })
 }
 

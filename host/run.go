@@ -10,7 +10,6 @@ import (
 
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/escalation"
-	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/host/internal/tools"
@@ -63,7 +62,7 @@ func (s *Session) Run(ctx context.Context, cmd Command) (*Outcome, error) {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "the timeout %s is negative", cmd.Timeout).
 			WithFix("use zero for none")
 	}
-	if err := s.checkLimits(cmd.Limits); err != nil {
+	if err := cmp.Or(s.checkOwnTool(cmd.Own != nil), s.checkLimits(cmd.Limits)); err != nil {
 		return nil, err
 	}
 	run := func(ctx context.Context, c *call) Result {
@@ -77,7 +76,12 @@ func (s *Session) Run(ctx context.Context, cmd Command) (*Outcome, error) {
 	if cmd.Own != nil {
 		result = s.runOwn(ctx, cmd, run)
 	} else {
-		result = s.logged(ctx, commandEvent("run", cmd), cmd.Approve, run)
+		result = s.logged(ctx, commandEvent("run", cmd), cmd.Approve, func(ctx context.Context, c *call) Result {
+			if err := c.arrive(ctx, false); err != nil {
+				return failure(err)
+			}
+			return run(ctx, c)
+		})
 	}
 	return result.Outcome, result.Err
 }
@@ -166,18 +170,30 @@ func (c *call) prepare(ctx context.Context, cmd Command) (_ *execution, _ sdk.Co
 
 // locateWorkdir returns the canonical form of a folder in the shell's world, if there is a way to see into that.
 func (c *call) locateWorkdir(ctx context.Context, dir string) (string, error) {
-	switch {
-	case c.rt.shellTraits.World == sdk.HostWorld:
-		dir, _ = policy.Explain(c.unfenced(), dir)
-	case c.rt.fs != nil:
+	if !c.rt.commands().onSite() {
+		if c.rt.fs == nil {
+			return dir, nil
+		}
 		return c.rt.fs.Locate(ctx, dir, c.unfenced())
 	}
-	return dir, nil
+	at, err := c.site()
+	if err != nil {
+		return "", err
+	}
+	explained, err := at.Explain(c.unfenced(), dir)
+	if err != nil {
+		return "", err
+	}
+	return explained[0].Path, nil
 }
 
 // unfenced is the policy under which a path is followed for the person's eyes.
 func (s *Session) unfenced() sdk.Policy {
-	return sdk.Policy{Mode: sdk.DangerFullAccess, Root: s.Root()}
+	p := sdk.Policy{Mode: sdk.DangerFullAccess, Root: s.Root()}
+	if remote := s.remote(); remote != nil {
+		p.Place = remote.Place()
+	}
+	return p
 }
 
 // run captures each stream that has no writer.
@@ -216,7 +232,7 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 		a = c.advise(ctx, e.call, e.plan, report.Denials)
 		o.Markers, o.Retry, o.SuggestedGrants = a.markers, a.retry, a.grants
 	}
-	o.Markers = append(o.Markers, renameMarkers(o, c.streamed)...)
+	o.Markers = append(o.Markers, renameMarkers(o, e.plan.site, c.streamed)...)
 	o.Markers = append(o.Markers, obstacleMarkers(o, e.call.command)...)
 	o.Markers = append(o.Markers, hiddenMarkers(o, e.plan.Policy, e.call.command, c.streamed)...)
 	o.Markers = append(o.Markers, render.Processes(ended)...)

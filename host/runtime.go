@@ -6,8 +6,10 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -78,12 +80,15 @@ type Runtime struct {
 	serverStale bool
 
 	// A seam that was not started is nil, and its traits are zero.
-	sandbox               sdk.Sandbox
-	shell                 sdk.Shell
-	fs                    sdk.FS
-	approval              sdk.Approval
-	presets               sdk.Presets
-	snapshot              sdk.Snapshot
+	sandbox  sdk.Sandbox
+	shell    sdk.Shell
+	fs       sdk.FS
+	approval sdk.Approval
+	presets  sdk.Presets
+	snapshot sdk.Snapshot
+	// places is set if the shell gives each session a place of its own, and owner once one has been asked for.
+	places                sdk.Places
+	owner                 atomic.Pointer[string]
 	shellTraits, fsTraits sdk.Traits
 	defaultApproval       sdk.ApprovalPolicy
 
@@ -127,8 +132,12 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	}
 	r.loaded = loadedPrograms{}
 	r.loaded.note(r.deployment.Programs...)
-	if err := r.chooseRoot(opts); err != nil {
-		return nil, err
+	// Only the shell can say whether the workspace has to be on this machine.
+	rootErr := r.chooseRoot(opts)
+	if rootErr != nil && r.root == "" {
+		return nil, rootErr
+	} else if rootErr != nil && opts.Seams != nil {
+		opts.Seams = append(slices.Clip(opts.Seams), sdk.SeamShell)
 	}
 
 	r.plugins, err = plugins.Start(ctx, r.deployment, plugins.Options{Seams: opts.Seams, Logger: r.logger, Trust: r.trust, Setup: sdk.Setup{
@@ -138,6 +147,9 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 		return nil, err
 	}
 	r.close = sync.OnceValue(r.shutDown)
+	if r.places = r.plugins.Places(); rootErr != nil && r.places == nil {
+		return nil, errors.Join(rootErr, r.Close())
+	}
 	if err := r.connect(ctx); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -149,6 +161,7 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	return r, nil
 }
 
+// chooseRoot sets the root even with an error, if the path could be that of a folder in a place.
 func (r *Runtime) chooseRoot(opts Options) (err error) {
 	if opts.Workspace == "" && opts.Session != "" {
 		// A root that is gone is refused by each call, and does not keep the session from being inspected.
@@ -161,8 +174,27 @@ func (r *Runtime) chooseRoot(opts Options) (err error) {
 	}
 	dir := cmp.Or(opts.Workspace, r.deployment.Policy.WorkspaceRoot)
 	r.rootDefaulted = dir == ""
-	r.root, err = r.canonicalRoot(cmp.Or(dir, "."))
+	if r.root, err = r.canonicalRoot(cmp.Or(dir, ".")); err != nil {
+		r.root = rootElsewhere(dir, err)
+	}
 	return err
+}
+
+// rootElsewhere returns the root that a path stands for in a place, given why it is no root here, or "".
+func rootElsewhere(dir string, refusal error) string {
+	if !errors.Is(refusal, sdk.ErrInvalidWorkspace) || !path.IsAbs(dir) || policy.CheckPath(dir) != nil {
+		return ""
+	}
+	return path.Clean(dir)
+}
+
+// usableRoot is [Runtime.canonicalRoot], except that the workspace of a place need not exist here.
+func (r *Runtime) usableRoot(dir string) (string, error) {
+	root, err := r.canonicalRoot(dir)
+	if elsewhere := rootElsewhere(dir, err); r.places != nil && elsewhere != "" {
+		return elsewhere, nil
+	}
+	return root, err
 }
 
 func (r *Runtime) canonicalRoot(dir string) (string, error) {

@@ -25,7 +25,8 @@ type Secret struct {
 // which of them a command may read under the session's mode and remembered grants.
 func (s *Session) Secrets(context.Context) ([]Secret, error) {
 	state, err := s.log.State()
-	if err != nil {
+	// Commands in a place can read nothing of this machine's.
+	if err != nil || s.place != nil {
 		return nil, err
 	}
 	p, err := s.plan(request{provider: s.rt.commands(), state: state, trial: true})

@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/cordon/cordon/host/internal/audit"
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/jobs"
 	"github.com/cordon/cordon/host/internal/proxykit"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -29,8 +29,10 @@ type Session struct {
 	workspaceGrants *grants.Store
 	// machine is the [sdk.Command.Session] of this session's commands. An ID would not do: ephemeral sessions may share one.
 	machine string
-	// auditor is shared with the runtime's other sessions in this root, until releaseAuditor.
-	auditor        *audit.Workspace
+	// Exactly one of local and place is set: see [Session.site].
+	local *site.Local
+	place *placement
+	// releaseAuditor gives back local's auditor, which the runtime's other sessions in this root share.
 	releaseAuditor func()
 	// spills are those of tool calls, and go when the session closes. Those of Run are the caller's to read afterwards.
 	spills, runSpills *capture.Spills
@@ -97,8 +99,9 @@ func (s *Session) shutDown() error {
 	s.spills.Clear()
 	s.proxyKit.Close()
 	s.releaseAuditor()
+	err := s.leavePlace()
 	s.rt.forget(s)
-	return s.log.Close()
+	return errors.Join(err, s.log.Close())
 }
 
 // enter admits a call, whose context then ends with the session too.
@@ -144,7 +147,7 @@ type DelegateOptions struct {
 	Fork bool
 }
 
-// Delegate creates a session for a subagent. It has the parent's root and mode
+// Delegate creates a session for a subagent. It has the parent's root, place and mode
 // override, the workspace's grants and none of the parent's own, and the approval policy [sdk.ApprovalNever].
 // Later switches of the parent do not reach it, nor does closing the parent.
 func (s *Session) Delegate(ctx context.Context, opts DelegateOptions) (*Session, error) {
@@ -157,10 +160,23 @@ func (s *Session) Delegate(ctx context.Context, opts DelegateOptions) (*Session,
 	if err != nil {
 		return nil, err
 	}
+	owner := ""
+	if s.place != nil {
+		if owner, err = s.rt.placeOwner(); err != nil {
+			return nil, err
+		}
+	}
 	log, err := s.log.Child(s.rt.store.logs(), id, opts.Fork, func(parent sessionlog.State) []sessionlog.Payload {
 		var first []sessionlog.Payload
 		if parent.Mode != "" {
 			first = append(first, &sessionlog.ModeSet{Mode: parent.Mode, Source: sessionlog.SourceDelegation})
+		}
+		if place := parent.Place; s.place != nil || place.Key != "" {
+			if s.place != nil {
+				place.Key = s.keyOf(parent, owner)
+			}
+			place.UntoldTools, place.UntoldRun = false, false
+			first = append(first, &place)
 		}
 		for _, h := range parent.Grants {
 			if opts.Fork {
@@ -172,7 +188,7 @@ func (s *Session) Delegate(ctx context.Context, opts DelegateOptions) (*Session,
 	if err != nil {
 		return nil, err
 	}
-	child, err := s.rt.adopt(log, s.approve)
+	child, err := s.rt.adopt(log, s.approve, s.place)
 	if err != nil {
 		return nil, err
 	}

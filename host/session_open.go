@@ -1,12 +1,14 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/cordon/cordon/host/internal/capture"
@@ -15,6 +17,7 @@ import (
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/proxykit"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -59,7 +62,7 @@ func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, e
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.adopt(log, opts.Approve)
+	s, err := r.adopt(log, opts.Approve, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +94,7 @@ func (r *Runtime) checkOptions(workspace string, mode sdk.Mode) (root string, er
 	if err := r.checkSwitch(Switch{Mode: mode}); err != nil || workspace == "" {
 		return "", err
 	}
-	return r.canonicalRoot(workspace)
+	return r.usableRoot(workspace)
 }
 
 // recordServer leaves word of this deployment for [Options.Inspect].
@@ -175,20 +178,36 @@ func (s *Session) begin(ctx context.Context, root string, mode sdk.Mode) error {
 	return nil
 }
 
-// adopt makes a session of a log, which it then owns.
-func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker) (*Session, error) {
+// adopt makes a session of a log, which it then owns. shared is the placement of its parent, if it has one.
+func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker, shared *placement) (*Session, error) {
 	spills := func() *capture.Spills {
 		return capture.NewSpills(r.store.spillDir(), log.Header().ID, r.store.logs().Live)
 	}
 	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), changing: make(chan struct{}, 1), noticed: map[string]bool{}}
 	s.proxyKit = proxykit.New(r.store.dir)
 	s.machine, s.workspaceGrants = rand.Text(), grants.NewStore(r.store.dir, s.Root())
-	r.trust.Assume(policy.Writable(r.deployment.Policy, s.Root(), r.store.dir, r.environ)...)
-	s.auditor, s.releaseAuditor = r.auditorOf(s.Root())
+	if r.places != nil {
+		s.place, s.releaseAuditor = cmp.Or(shared, newPlacement(s.stored())), func() {}
+		s.place.sessions.Add(1)
+		s.spills.Shown = s.showSpill
+	} else {
+		s.local, s.releaseAuditor = r.localSite(s.Root())
+	}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	if err := r.remember(s); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+// localSite returns the site of a root on this machine, and what releases its auditor.
+func (r *Runtime) localSite(root string) (_ *site.Local, release func()) {
+	r.trust.Assume(policy.Writable(r.deployment.Policy, root, r.store.dir, r.environ)...)
+	local := &site.Local{Root: root, StateDir: r.store.dir, Resolver: r.resolver, Trust: r.trust, Programs: r.programs, Sandbox: r.sandbox}
+	for _, p := range r.deployment.Plugins {
+		local.PluginDirs = append(local.PluginDirs, filepath.Dir(p.Path))
+	}
+	local.Auditor, release = r.auditorOf(root)
+	return local, release
 }

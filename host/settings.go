@@ -161,6 +161,8 @@ type Status struct {
 	Context string
 	// NeedsRestart is true if the deployment file has changed since the process that serves the session loaded it.
 	NeedsRestart bool
+	// Place names the place that last held the workspace, such as a pod. It is empty if that is on this machine.
+	Place string
 }
 
 // Origin is the event or default that made a setting so.
@@ -188,8 +190,8 @@ func (s *Session) Status(ctx context.Context) (Status, error) {
 	}
 	needsRestart := s.rt.serverStale || !s.rt.inspecting && s.rt.watch.look(s.rt.deployment) != ""
 	status := Status{
-		NeedsRestart: needsRestart,
-		Confined:     s.rt.confined(), Mode: s.rt.mode(state), Approval: s.rt.approvalPolicy(state),
+		NeedsRestart: needsRestart, Place: state.Place.Name,
+		Confined: s.rt.confined(), Mode: s.rt.mode(state), Approval: s.rt.approvalPolicy(state),
 		ModeOrigin: Origin(state.ModeOrigin), ApprovalOrigin: Origin(state.ApprovalOrigin), Context: s.policyMessage(state),
 	}
 	if s.rt.presets != nil {
@@ -230,7 +232,7 @@ func (s *Session) policyMessage(state sessionlog.State) string {
 	}
 	return render.Context(render.Situation{
 		Grants: granted, Stale: r.watch.notice(),
-		Root: s.Root(), Mode: r.mode(state), Config: r.deployment.Policy,
+		Root: s.Root(), Mode: r.mode(state), Config: s.shownConfig(),
 		Commands: r.shellTraits.Confines || r.shell == nil, Files: r.fsTraits.Confines, HasFiles: r.fs != nil,
 		Approval: r.approvalPolicy(state), Advertised: r.advertised(state),
 	})

@@ -129,6 +129,12 @@ func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
 		if err != nil {
 			return failure(err)
 		}
+		// Jobs are the host's, so looking at one needs no place. A hook does.
+		if tool.Files || tc.Name == tools.Bash || len(s.rt.deployment.Hooks) > 0 {
+			if err := c.arrive(ctx, true); err != nil {
+				return failure(err)
+			}
+		}
 		args, err := tool.Parse(tc.Arguments, s.places(tool))
 		if err != nil {
 			return failure(err)
@@ -144,7 +150,9 @@ func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
 // places has no home folder for a tool in another world, such as a container, where the host's would be wrong.
 func (s *Session) places(tool tools.Definition) tools.Places {
 	at := tools.Places{Root: s.Root()}
-	if s.rt.providerOf(tool).World == sdk.HostWorld {
+	if remote := s.remote(); remote != nil {
+		at.Home = remote.Facts().Home
+	} else if s.rt.providerOf(tool).World == sdk.HostWorld {
 		at.Home, _ = home.Dir()
 	}
 	return at

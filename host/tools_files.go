@@ -150,11 +150,14 @@ func (c *call) applyTo(ctx context.Context, t target, ch change, p plan) (sdk.Wr
 	if !t.pinned {
 		t.observed = c.log.Observed(canonical)
 	}
-	unlock, err := c.rt.store.lockFile(ctx, canonical)
-	if err != nil {
-		return sdk.WriteResult{}, err
+	// Sessions that each have a place share no file, and must not queue for each other.
+	if c.place == nil {
+		unlock, err := c.rt.store.lockFile(ctx, canonical)
+		if err != nil {
+			return sdk.WriteResult{}, err
+		}
+		defer unlock()
 	}
-	defer unlock()
 	if ch.tool == tools.Write {
 		// The fence's refusal comes before any other.
 		if t.observed != "" && (!c.provider.Confines || p.Policy.Decide(canonical).Access == sdk.AccessWrite) {

@@ -51,7 +51,7 @@ func (c *call) startJob(ctx context.Context, shell *execution, cmd sdk.Command) 
 	id := c.jobID()
 	job, err := c.jobs.Start(ctx, jobs.Spec{
 		ID: id, Shell: shell, Command: cmd, Spills: c.spills, Network: c.logNetwork,
-		FailsJob: func(err error) bool { return c.runnerAtFault(ctx, cmd.Policy, err) },
+		FailsJob: func(err error) bool { return shell.plan.runnerAtFault(ctx, cmd.Policy, err) },
 	})
 	if err != nil {
 		return failure(err)
@@ -61,12 +61,12 @@ func (c *call) startJob(ctx context.Context, shell *execution, cmd sdk.Command) 
 
 // runnerAtFault tells a runner that could not be spawned from a sandbox that has
 // no runner for the policy. Both come with one code, so it asks the sandbox again.
-func (c *call) runnerAtFault(ctx context.Context, p sdk.Policy, err error) bool {
-	if !errors.Is(err, sdk.ErrSandboxUnavailable) || c.rt.sandbox == nil {
+func (p plan) runnerAtFault(ctx context.Context, sent sdk.Policy, err error) bool {
+	if !errors.Is(err, sdk.ErrSandboxUnavailable) {
 		return false
 	}
-	_, err = c.rt.sandbox.Confine(ctx, []string{"true"}, p)
-	return err == nil
+	enforced, err := p.site.Enforced(ctx, sent)
+	return err == nil && enforced.Backend != ""
 }
 
 func (c *call) jobOutput(ctx context.Context, args tools.Args) Result {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/host/internal/tools"
 	"github.com/cordon/cordon/sdk"
 )
@@ -158,7 +159,7 @@ func (c *call) undoUnder(ctx context.Context, p plan, fence sdk.Policy, undone *
 		undone.Call = c.state.Seq
 		err := c.restore(ctx, undone, opts, fence, c.recording.byPerson)
 		if c.recording.byPerson && p.audited {
-			e.watch.Restored()
+			e.watch.(site.LocalWatch).Restored()
 		}
 		return sdk.Outcome{}, err
 	})

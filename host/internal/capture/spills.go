@@ -22,6 +22,9 @@ const (
 
 // Spills are the files of one session's long outputs. They have a folder of their own, so that a policy can hide the other sessions'.
 type Spills struct {
+	// Shown, if it is set before the first stream, gives the path by which a spill is handed out.
+	Shown func(path string) (string, error)
+
 	dir, session string
 	live         func(session string) bool
 	sweep        sync.Once
@@ -49,6 +52,14 @@ func (s *Spills) Dir() string { return filepath.Join(s.dir, s.session) }
 
 // Stream returns an empty stream, whose spill would have name in its own.
 func (s *Spills) Stream(name string) *Stream { return &Stream{spills: s, name: name} }
+
+// show returns an output with its spill's path as it is handed out. s may be nil if there is no spill.
+func (s *Spills) show(out Output) Output {
+	if out.SpillPath != "" && s.Shown != nil {
+		out.SpillPath, out.SpillErr = s.Shown(out.SpillPath)
+	}
+	return out
+}
 
 func (s *Spills) create(name string) (*os.File, error) {
 	s.sweep.Do(func() {

@@ -99,7 +99,9 @@ func (s *Stream) Close() {
 
 // Take returns what is new since the last Take: at most [TailSize] bytes, cut
 // between characters. Until Close it holds back a character that has only begun to arrive.
-func (s *Stream) Take() Output {
+func (s *Stream) Take() Output { return s.spills.show(s.take()) }
+
+func (s *Stream) take() Output {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fresh := s.total - s.taken

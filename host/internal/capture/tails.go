@@ -20,7 +20,7 @@ func (s *Spills) Tails(out Output, name string) func(size int) Output {
 		if stream.spill != nil {
 			cut.SpillPath = stream.spill.Name()
 		}
-		return cut
+		return s.show(cut)
 	})
 	return func(size int) Output {
 		if size >= len(out.Text) {

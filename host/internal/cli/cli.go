@@ -36,7 +36,7 @@ func newRoot() *cobra.Command {
 		g.runCommand(), g.execCommand(), g.mcpCommand(), g.acpCommand(), g.checkCommand(), g.doctorCommand(), g.explainCommand(),
 		g.sessionCommand(), approvalsCommand(), approveCommand(), rejectCommand(),
 		g.changesCommand(), g.undoCommand(), g.statusCommand(), g.grantsCommand(), g.grantCommand(), g.revokeCommand(),
-		group("plugin", "Work with plugins", g.pluginTestCommand()), g.agentCommand(), gcCommand(), g.initCommand(), g.setupCommand(), versionCommand())
+		group("plugin", "Work with plugins", g.pluginTestCommand()), g.agentCommand(), g.gcCommand(), g.initCommand(), g.setupCommand(), versionCommand())
 	root.Version = version.String()
 	root.SetVersionTemplate(versionLine())
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -11,20 +11,24 @@ import (
 	"github.com/cordon/cordon/host"
 )
 
-func gcCommand() *cobra.Command {
+func (g *globals) gcCommand() *cobra.Command {
 	age, dryRun := durationFlag(30*day), false
 	cmd := &cobra.Command{
-		Use: "gc", Short: "Remove old session logs, snapshots, spilled output and build caches", Args: operands(),
+		Use: "gc", Short: "Remove old session logs, snapshots, spilled output, build caches and orphaned pods", Args: operands(),
 		RunE: withStore(func(ctx context.Context, store *host.Store, _ []string) error {
 			// Some may have been removed although others could not be.
 			garbage, err := store.GC(ctx, host.GCOptions{OlderThan: time.Duration(age), DryRun: dryRun})
+			orphans, orphansErr := g.removeOrphans(ctx, store, dryRun)
 			t, total := newTable(), int64(0)
+			for _, place := range orphans {
+				t.row("place", "-", place.Name+", of the session "+place.Session)
+			}
 			for _, item := range garbage {
 				t.row(item.Kind, byteSize(item.Size), item.Path)
 				total += item.Size
 			}
-			t.row(fmt.Sprintf("%s %d, %s in all", choose(dryRun, "would remove", "removed"), len(garbage), byteSize(total)))
-			return errors.Join(err, t.Flush())
+			t.row(fmt.Sprintf("%s %d, %s in all", choose(dryRun, "would remove", "removed"), len(garbage)+len(orphans), byteSize(total)))
+			return errors.Join(err, orphansErr, t.Flush())
 		}),
 	}
 	cmd.Flags().Var(&age, "older-than", "how long a thing must have gone unused")

@@ -187,7 +187,8 @@ func printGrants(held []host.HeldGrant) error {
 	t := newTable()
 	t.row("GRANT", "FOR", "ALLOWED BY", "WHEN", "WHY")
 	for _, h := range held {
-		t.row(string(h.Grant), choose(h.Session != "", "session "+h.Session, string(h.Scope)), h.By+" ("+h.Via+")",
+		holder := choose(h.Session != "", "session "+h.Session, string(h.Scope)) + choose(h.World != "", ", in "+h.World, "")
+		t.row(string(h.Grant), holder, h.By+" ("+h.Via+")",
 			h.Time.Local().Format(time.DateTime), h.Reason)
 	}
 	if err := t.Flush(); err != nil {

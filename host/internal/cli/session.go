@@ -17,7 +17,7 @@ import (
 func (g *globals) sessionCommand() *cobra.Command {
 	return group("session", "Start, stop, list, inspect, switch and remove stored sessions",
 		g.sessionStartCommand(), g.sessionStopCommand(), g.sessionHostCommand(),
-		sessionListCommand(), g.sessionShowCommand(), g.sessionLogCommand(), g.sessionSetCommand(), sessionRemoveCommand())
+		sessionListCommand(), g.sessionShowCommand(), g.sessionLogCommand(), g.sessionSetCommand(), g.sessionRemoveCommand())
 }
 
 // listedSession is the JSON of `cordon session list`.
@@ -133,6 +133,9 @@ func printStatus(ctx context.Context, session *host.Session) error {
 	t := newTable()
 	t.row("session:", session.ID())
 	t.row("root:", session.Root())
+	if status.Place != "" {
+		t.row("place:", status.Place)
+	}
 	t.row("mode:", choose(status.Confined, fmt.Sprintf("%s, from %s", status.Mode, status.ModeOrigin), "none: the shell does not confine"))
 	t.row("approval:", choose(status.Approval != "", fmt.Sprintf("%s, from %s", status.Approval, status.ApprovalOrigin), "none: there is no approval plugin"))
 	if status.Preset != "" {
@@ -185,14 +188,14 @@ func (g *globals) sessionLogCommand() *cobra.Command {
 	return cmd
 }
 
-func sessionRemoveCommand() *cobra.Command {
+func (g *globals) sessionRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "rm ID...", Short: "Remove sessions that are not in use, with their spilled output",
+		Use: "rm ID...", Short: "Remove sessions that are not in use, with their spilled output and their pods",
 		Args: operands("ID..."), ValidArgsFunction: completeSessions,
-		RunE: withStore(func(_ context.Context, store *host.Store, ids []string) error {
+		RunE: withStore(func(ctx context.Context, store *host.Store, ids []string) error {
 			var errs []error
 			for _, id := range ids {
-				errs = append(errs, store.Remove(id))
+				errs = append(errs, g.removeSession(ctx, store, id))
 			}
 			return errors.Join(errs...)
 		}),

@@ -67,9 +67,14 @@ func agentNames() (names []string) {
 }
 
 func (g *globals) installSetup(ctx context.Context, agent setup.Agent, machine setup.Machine, flags setupFlags) error {
-	way, _ := agent.Way(choose(flags.mcp, setup.MCP, ""))
 	installed := agent.Installed(machine)
-	pins, builtIn, err := g.pin(ctx, machine)
+	c, err := g.confining(ctx, host.Options{Config: g.config, Profile: g.profile})
+	if err != nil {
+		return err
+	}
+	// An agent's own file tools act on this machine, where a place's workspace is not.
+	way, _ := agent.Way(choose(flags.mcp || hasPlaces(c), setup.MCP, ""))
+	pins, builtIn, err := pin(c, machine)
 	if err != nil {
 		return err
 	}
@@ -151,12 +156,8 @@ func carryOut(plan *setup.Plan, dryRun bool) error {
 	return nil
 }
 
-// pin loads the deployment that the flags and variables name. For the built-in one, it pins the file to be written.
-func (g *globals) pin(ctx context.Context, machine setup.Machine) (pins setup.Pins, builtIn bool, err error) {
-	c, err := g.confining(ctx, host.Options{Config: g.config, Profile: g.profile})
-	if err != nil {
-		return pins, false, err
-	}
+// pin names a deployment for good. For the built-in one, it pins the file to be written.
+func pin(c host.Composition, machine setup.Machine) (pins setup.Pins, builtIn bool, err error) {
 	d, err := deploy.Load(deploy.Source{Path: c.File, Profile: c.Profile, Exact: true})
 	if err != nil {
 		return pins, false, err

@@ -69,6 +69,11 @@ func Without(held []Held, grant Text) []Held {
 	return slices.DeleteFunc(slices.Clone(held), func(h Held) bool { return h.Grant == grant })
 }
 
+// Replaced returns a copy of the list that lacks what a new grant takes the place of: the same grant in the same world.
+func Replaced(held []Held, by GrantAdded) []Held {
+	return slices.DeleteFunc(slices.Clone(held), func(h Held) bool { return h.Grant == by.Grant && h.World == by.World })
+}
+
 // Origin is the event that set something.
 type Origin struct {
 	Seq    int64
@@ -102,7 +107,7 @@ func (f *fold) apply(at time.Time, p Payload) {
 		f.applyResult(at, p)
 	case *GrantAdded:
 		if p.Scope == sdk.ScopeSession {
-			f.Grants = append(Without(f.Grants, p.Grant), Held{*p, at})
+			f.Grants = append(Replaced(f.Grants, *p), Held{*p, at})
 		}
 	case *GrantRevoked:
 		if p.Scope == sdk.ScopeSession {

@@ -1,0 +1,2 @@
+// Package places tests sessions whose workspace is on another machine, with a plugin whose places are folders.
+package places
