@@ -133,7 +133,7 @@ func onTerminal(t *testing.T, e *harness.Env, s step, dir string) (output, ended
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer terminal.Close()
+	defer func() { _ = terminal.Close() }()
 	hung := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
 	defer hung.Stop()
 
