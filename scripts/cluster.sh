@@ -54,11 +54,12 @@ up() {
   # When the first process of a PID namespace ends, the kernel ends the others.
   "$@" setsid env -i PATH="$PATH:/usr/sbin" unshare --net --pid --kill-child \
     bash "$scripts/cluster/serve.sh" "$state" "$dir/logs" </dev/null >"$dir/logs/serve.log" 2>&1 &
-  echo $! >"$state/pid"
+  pid=$!
+  echo "$pid" >"$state/pid"
   disown
   until [[ -e $state/ready ]]; do
     sleep 0.2
-    running && ((SECONDS < deadline)) && continue
+    kill -0 "$pid" 2>/dev/null && ((SECONDS < deadline)) && continue
     tail -n 15 "$dir"/logs/* >&2
     fail "the cluster did not start; its logs are in $dir/logs"
   done

@@ -9,4 +9,4 @@ trap 'rm -rf "$dir"' EXIT
 
 # No module can be fetched from the cluster's network.
 go mod download
-bash scripts/cluster.sh with "$dir" go test -count=1 -timeout 30m -tags kubernetes ./itest/kubernetes "$@"
+setpriv --pdeathsig KILL bash scripts/cluster.sh with "$dir" go test -count=1 -timeout 30m -tags kubernetes ./itest/kubernetes "$@"

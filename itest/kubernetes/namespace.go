@@ -30,12 +30,12 @@ func unique(prefix string) string {
 func NewNamespace(t testing.TB) *Namespace {
 	t.Helper()
 	n := &Namespace{Name: unique("test"), Kubeconfig: AdminKubeconfig(t), t: t}
-	// No pod is admitted before the default account exists, and its controller may be a moment late.
 	n.Apply(fmt.Sprintf(`
 apiVersion: v1
 kind: Namespace
 metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}`, n.Name))
 	t.Cleanup(func() { n.Kubectl("delete", "namespace", n.Name, "--wait=false", "--ignore-not-found") })
+	// No pod is admitted before the default account exists, and its controller may be a moment late.
 	n.Kubectl("wait", "--for=create", "serviceaccount/default", "--timeout=2m")
 	return n
 }

@@ -3,10 +3,7 @@
 
 # link_busybox supplies from BusyBox each program that $root/bin lacks.
 link_busybox() {
-  local name
-  for name in $(busybox --list); do
-    [[ -e $root/bin/$name ]] || echo "../bin/$name"
-  done | (cd "$root/bin" && xargs -n 1 ln -s busybox)
+  chroot "$root" /bin/busybox --install -s /bin
 }
 
 fill_pause() {

@@ -35,7 +35,9 @@ ip route add local 10.0.2.15 dev lo src 127.0.0.1
 # The guest keeps real time, as tokens and leases need. It reaches this namespace's 127.0.0.1 as 10.0.2.2.
 # QEMU translates a program anew for each address that it is loaded at, so addresses are not randomized.
 quick="norandmaps nokaslr mitigations=off init_on_alloc=0 tsc=reliable no_timer_check nowatchdog cryptomgr.notests audit=0"
-start qemu-system-x86_64 -accel tcg,thread=multi -smp 2 -m 4096 -nodefaults -display none -no-reboot \
+# Tracing takes a second to set up. Without RDRAND, the first programs wait for entropy.
+quick+=" initcall_blacklist=tracer_init_tracefs,trace_eval_init,ftrace_check_for_weak_functions,init_kprobe_trace rodata=off"
+start qemu-system-x86_64 -accel tcg,thread=multi -cpu qemu64,+rdrand -smp 2 -m 4096 -nodefaults -display none -no-reboot \
   -serial "file:$logs/console.log" -kernel vmlinuz \
   -append "quiet panic=-1 $quick lsm=landlock,yama console=ttyS0 root=/dev/nvme0n1 rw rootwait init=/bin/bash -- /node/init.sh" \
   -drive file=node.img,format=raw,if=none,id=disk,cache=unsafe -device nvme,drive=disk,serial=disk \
