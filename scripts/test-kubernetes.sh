@@ -5,7 +5,9 @@ cd "$(dirname "$0")/.."
 export CGO_ENABLED=0
 
 dir=$(mktemp -d /var/tmp/cordon-cluster.XXXXXX)
+# make passes on a signal that the whole process group got, so a second one may arrive during the removal.
 trap 'rm -rf "$dir"' EXIT
+trap 'trap "" INT TERM; exit 1' INT TERM
 
 # No module can be fetched from the cluster's network.
 go mod download
