@@ -149,6 +149,7 @@ const (
 	GapRepositories Gap = "repositories"
 	// GapCredentials means that the command has no network and processes of its own, so other programs
 	// can use its proxy's credentials, and it may be able to read them from Cordon's environment.
+	// A command with full access has the gap whenever Cordon holds a credential.
 	GapCredentials Gap = "credentials"
 	// GapOuterProxy means that the proxy hands allowed names to another proxy, which looks
 	// them up for itself, and may connect to an address that the policy would refuse.

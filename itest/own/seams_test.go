@@ -68,3 +68,13 @@ func TestReadOnlyLoadsNoSkillThatACommandWroteEarlier(t *testing.T) {
 	c.wantDecision(c.before("Read", object{"file_path": "sub/f"}), "deny", "SKILL.md")
 	c.wantDecision(c.before("Read", object{"file_path": "reviewed/f"}), "allow", "")
 }
+
+func TestHideCoversClaudesOwnNotes(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Policy(`hide = ["~/.claude/projects/private"]`)
+	hidden, open := e.Write(e.Home+"/.claude/projects/private/memory/MEMORY.md", "x"), e.Write(e.Home+"/.claude/projects/w/memory/MEMORY.md", "x")
+	c := newClaude(t, e)
+	c.wantDecision(c.before("Read", object{"file_path": hidden}), "deny", "denied read")
+	c.wantDecision(c.before("Read", object{"file_path": open}), "allow", "")
+}

@@ -95,15 +95,22 @@ func TestHostKilledAtRandom(t *testing.T) {
 	})
 }
 
+// In a short run the minute passes during the other tests. A long run of those would outlast the harness's limit on a process.
 func TestHostStoppedForAMinute(t *testing.T) {
-	t.Parallel()
+	if !testing.Short() {
+		t.Parallel()
+	}
 	e := harness.New(t)
 	c := e.MCP()
 	job := c.Call("bash", harness.Args{"command": "sleep 2; echo finished", "run_in_background": true}).Facts.JobID
 	if err := c.Cmd.Process.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
-	time.Sleep(time.Minute)
+	end := time.Now().Add(time.Minute)
+	if testing.Short() {
+		t.Parallel()
+	}
+	time.Sleep(time.Until(end))
 	if err := c.Cmd.Process.Signal(syscall.SIGCONT); err != nil {
 		t.Fatal(err)
 	}

@@ -168,12 +168,14 @@ func question(t attach.Ticket) string {
 
 func (h *hook) files(ctx context.Context, use host.FileUse, named []string) (answer, error) {
 	paths := make([]string, len(named))
+	writes := use == host.UseWrite || use == host.UseEdit
 	var loads []string
 	for i, path := range named {
 		paths[i] = h.absolute(path)
-		loads = append(loads, activeSkills(os.Getenv(projectVariable), paths[i], use == host.UseWrite || use == host.UseEdit)...)
+		loads = append(loads, activeSkills(os.Getenv(projectVariable), paths[i], writes)...)
 	}
-	if len(paths) == 1 && h.isNote(paths[0]) {
+	// Reading a note needs no exception, unless the policy hides it.
+	if writes && len(paths) == 1 && h.isNote(paths[0]) {
 		return answer{}, nil
 	}
 	if err := h.attach(ctx); err != nil {
