@@ -9,6 +9,10 @@ import (
 // which holds the workspace and shares no file with the host. The shell must also implement [Places].
 const FeaturePlaces Feature = "places"
 
+// InsideProgram is the part of Cordon that runs in each place. As the first element of a [Command.Argv]
+// under [DangerFullAccess], it starts that program, with the place's own environment.
+const InsideProgram = "cordon-inside"
+
 // Place says where a call is to be carried out. It is zero unless the plugin has declared [FeaturePlaces].
 type Place struct {
 	// Key is the host's name for the place: 32 lower-case hexadecimal digits.

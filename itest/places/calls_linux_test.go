@@ -175,3 +175,18 @@ func TestAPlaceThatCannotConfine(t *testing.T) {
 	}
 	c.WantMissing(c.outside("s", c.root+"/again"))
 }
+
+func TestConformance(t *testing.T) {
+	for seam, checks := range map[string][]string{"shell": {"write-outside", "environment", "network-none", "cancel"}, "fs": {"write-outside", "racing-edits"}} {
+		t.Run(seam, func(t *testing.T) {
+			c := once(t)
+			r := c.Cordon("plugin", "test", seam)
+			if r.Code != 0 || len(c.places()) != 0 {
+				t.Errorf("%s left %q", r, c.places())
+			}
+			for _, check := range checks {
+				wantIn(t, r.Stdout, "PASS "+check+"\n")
+			}
+		})
+	}
+}

@@ -60,9 +60,7 @@ func Serve(options Options) error {
 	s.start = sync.OnceValues(s.setUp)
 	files := hostfs.Fenced()
 	duplex.Serve(stream, func(server *grpc.Server) {
-		wire.RegisterShell(server, func() (sdk.Shell, error) { return s, nil }, func(context.Context, uint64) (*os.File, error) {
-			return nil, errors.ErrUnsupported
-		})
+		wire.RegisterShell(server, func() (sdk.Shell, error) { return s, nil }, wire.NoDescriptors)
 		wire.RegisterFS(server, func() (sdk.FS, error) {
 			busy.begin()()
 			return files, nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"sync/atomic"
 
@@ -79,6 +80,12 @@ func (s *shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (
 		return sdk.Outcome{}, err
 	}
 	asked := cmd.Policy
+	if asked.Mode == sdk.DangerFullAccess && len(cmd.Argv) > 0 && cmd.Argv[0] == sdk.InsideProgram {
+		if cmd.Argv[0], err = os.Executable(); err != nil {
+			return sdk.Outcome{}, err
+		}
+		cmd.HostEnv = os.Environ()
+	}
 	// No cgroup can be made here. The place's own holds the limits, or nothing does.
 	cmd.Policy.Limits = sdk.Limits{}
 	var gaps []sdk.Gap

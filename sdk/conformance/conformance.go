@@ -42,6 +42,10 @@ type Target struct {
 	Config json.RawMessage
 	// Sandbox is the runner to give a plugin that requires that seam.
 	Sandbox *Target
+	// Shell is needed for an fs with [sdk.FeaturePlaces]: it is the plugin that makes the place.
+	Shell *Target
+	// Root is the workspace root of the place that such a plugin is checked in. The default is /cordon-check.
+	Root string
 	// Dir is where the suite makes its scratch folder. The default is the
 	// system's temp folder, or for a plugin in another world the current folder,
 	// which that world must show at the same path.
@@ -92,12 +96,9 @@ func Run(ctx context.Context, target Target, report func(Result)) error {
 	if err != nil {
 		return err
 	}
-	failures := 0
-	for _, c := range checks {
-		result := s.run(ctx, c)
-		if ctx.Err() != nil {
-			return sdk.Errorf(sdk.ErrCancelled, "the conformance suite was stopped during %s", c.name)
-		}
+	failures, count := 0, 0
+	note := func(result Result) {
+		count++
 		if result.Status == Fail {
 			failures++
 		}
@@ -105,10 +106,29 @@ func Run(ctx context.Context, target Target, report func(Result)) error {
 			report(result)
 		}
 	}
-	if failures > 0 {
-		return fmt.Errorf("%w: %d of %d checks failed", ErrFailed, failures, len(checks))
+	if s.placed != nil {
+		err = s.inPlace(ctx, s.placed, note)
+	} else {
+		s.runAll(ctx, checks, note)
 	}
-	return nil
+	switch {
+	case ctx.Err() != nil:
+		return sdk.Errorf(sdk.ErrCancelled, "the conformance suite was stopped after %d checks", count)
+	case err == nil && failures > 0:
+		return fmt.Errorf("%w: %d of %d checks failed", ErrFailed, failures, count)
+	}
+	return err
+}
+
+// runAll stops, with no result for the check that was running, when ctx ends.
+func (s *suite) runAll(ctx context.Context, checks []check, report func(Result)) {
+	for _, c := range checks {
+		result := s.run(ctx, c)
+		if ctx.Err() != nil {
+			return
+		}
+		report(result)
+	}
 }
 
 // T is the part of a *testing.T that [Test] uses.

@@ -84,7 +84,7 @@ func (s shell) environment(ctx context.Context, l lab) error {
 	cmd.HostEnv = append(cmd.HostEnv, "FROM_HOST=host", "ON_TOP=host")
 	cmd.Env = append(cmd.Env, "ON_TOP=a=b $c\n")
 	expected := "|a=b $c\n|||"
-	if s.traits.World == sdk.HostWorld {
+	if s.traits.World == sdk.HostWorld || s.traits.Features.Has(sdk.FeaturePlaces) {
 		expected = "host" + expected
 	}
 	r, err := s.run(ctx, cmd, nil)

@@ -20,6 +20,8 @@ type suite struct {
 	target  Target
 	scratch string
 	cleanup []func()
+	// placed is the plugin, if it acts in places. Its checks then run in one.
+	placed *client.Process
 }
 
 func (s *suite) close() {
@@ -54,12 +56,15 @@ func (s *suite) open(ctx context.Context) ([]check, error) {
 		spawner := executor.New(enforcement.Sandbox(p.Sandbox()), executor.Options{Witness: false, Bash: bash})
 		s.cleanup = append(s.cleanup, func() { _ = spawner.Close() })
 		return sandboxChecks(p.Sandbox(), spawner.Run), nil
-	case sdk.SeamShell:
-		traits, err := s.enter(ctx, p.Shell().Traits)
-		return shellChecks(p.Shell().Run, traits), err
-	case sdk.SeamFS:
-		traits, err := s.enter(ctx, p.FS().Traits)
-		return fsChecks(p.FS(), traits), err
+	case sdk.SeamShell, sdk.SeamFS:
+		checks, traits, err := s.seamChecks(ctx, p.Shell(), p.FS())
+		if traits.Features.Has(sdk.FeaturePlaces) {
+			s.placed = p
+		} else if err == nil && traits.World != sdk.HostWorld {
+			// Another world has no reason to show the host's temp folder.
+			err = s.useScratch(cmp.Or(s.target.Dir, "."))
+		}
+		return checks, err
 	case sdk.SeamApproval:
 		return approvalChecks(p.Approval()), nil
 	case sdk.SeamSnapshot:
@@ -107,13 +112,14 @@ func (s *suite) start(ctx context.Context, t Target, seam sdk.Seam) (*client.Pro
 	return p, nil
 }
 
-// enter learns a plugin's world. Another world has no reason to show the host's temp folder.
-func (s *suite) enter(ctx context.Context, ask func(context.Context) (sdk.Traits, error)) (sdk.Traits, error) {
-	traits, err := ask(ctx)
-	if err == nil && traits.World != sdk.HostWorld {
-		err = s.useScratch(cmp.Or(s.target.Dir, "."))
+// seamChecks returns the checks for the shell or for the fs, whichever is the target.
+func (s *suite) seamChecks(ctx context.Context, shell sdk.Shell, files sdk.FS) ([]check, sdk.Traits, error) {
+	if s.target.Seam == sdk.SeamShell {
+		traits, err := shell.Traits(ctx)
+		return shellChecks(shell.Run, traits), traits, err
 	}
-	return traits, err
+	traits, err := files.Traits(ctx)
+	return fsChecks(files, traits), traits, err
 }
 
 func (s *suite) useScratch(parent string) error {

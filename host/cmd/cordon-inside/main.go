@@ -5,6 +5,7 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"github.com/cordon/cordon/host/internal/site"
 	"github.com/cordon/cordon/host/internal/trust"
 	"github.com/cordon/cordon/plugins/inside"
+	"github.com/cordon/cordon/sdk"
+	"github.com/cordon/cordon/sdk/conformance"
 )
 
 func main() {
@@ -21,7 +24,11 @@ func main() {
 	flag.StringVar(&options.Activity, "activity", "", "a `file` to rewrite every second while calls are made")
 	flag.BoolVar(&options.Boundary, "boundary", false, "run commands unconfined, and say so, if the kernel cannot confine them")
 	flag.StringVar(&options.Outside, "outside", "", "a TCP `address` that can be reached unless the network is closed")
+	check := flag.String("check", "", "instead of serving, be the conformance suite of a `seam`, for cordon plugin test")
 	flag.Parse()
+	if *check != "" {
+		exit(conformance.RunInside(context.Background(), sdk.Seam(*check)))
+	}
 	if !filepath.IsAbs(*state) || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
@@ -37,8 +44,13 @@ func main() {
 	options.Consultant = func(tools inside.Tools) inside.Consultant {
 		return site.NewServer(keeper, tools.Sandbox, tools.Programs)
 	}
-	if err := inside.Serve(options); err != nil {
+	exit(inside.Serve(options))
+}
+
+func exit(err error) {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "cordon-inside:", err)
 		os.Exit(1)
 	}
+	os.Exit(0)
 }

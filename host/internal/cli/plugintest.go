@@ -66,6 +66,11 @@ func (g *globals) conformanceTarget(ctx context.Context, d *deploy.Deployment, s
 		return nil, err
 	}
 	target := &conformance.Target{Seam: seam, Path: p.Path, PluginDir: p.Dir, Args: p.Args, Env: p.Env, SHA256: p.SHA256, Config: config, Logger: g.logger()}
+	target.Root = d.Policy.WorkspaceRoot
+	if seam == sdk.SeamFS && d.Plugin(sdk.SeamShell) != nil {
+		// Only an fs that acts in places needs its shell, and the suite says so if that is missing.
+		target.Shell, _ = g.conformanceTarget(ctx, d, sdk.SeamShell)
+	}
 	if seam != sdk.SeamSandbox && d.Plugin(sdk.SeamSandbox) != nil {
 		target.Sandbox, err = g.conformanceTarget(ctx, d, sdk.SeamSandbox)
 	}

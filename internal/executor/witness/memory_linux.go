@@ -2,6 +2,7 @@ package witness
 
 import (
 	"bytes"
+	"errors"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +27,23 @@ func (c call) read(address uint64, p []byte) error {
 	if err == nil && n < len(p) {
 		return unix.EFAULT
 	}
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+		return c.readThroughProc(address, p)
+	}
 	return err
+}
+
+// readThroughProc is slower, and works where a container's filter refuses process_vm_readv. It needs the same rights over the caller.
+func (c call) readThroughProc(address uint64, p []byte) error {
+	fd, err := unix.Open("/proc/"+c.procPath("mem"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return unix.EPERM
+	}
+	defer closeAll(fd)
+	if n, err := unix.Pread(fd, p, int64(address&addressMask)); err != nil || n < len(p) {
+		return unix.EFAULT
+	}
+	return nil
 }
 
 // readString reads a C string no longer than a path may be.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -18,6 +19,9 @@ import (
 
 // Claim returns the descriptor that the host passed under a token.
 type Claim func(ctx context.Context, token uint64) (*os.File, error)
+
+// NoDescriptors is the [Claim] of a connection that carries only bytes.
+func NoDescriptors(context.Context, uint64) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 // RegisterShell serves the shell seam, with its places.
 func RegisterShell(server *grpc.Server, provider Provider[sdk.Shell], claim Claim) {
