@@ -250,7 +250,7 @@ func TestARunThatClimbsOrChangesFilesHidesNoDenial(t *testing.T) {
 	python := harness.Need(t, "/usr/bin/python3")
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
 		e.Policy(`protect = ["a/kept"]`, `writable = ["`+e.Mkdir(e.O+"/open")+`"]`)
-		e.Sh(`mkdir -p a/b/c a/kept; touch a/file $O/old; chmod 644 $O/old`)
+		e.Sh(`mkdir -p a/b/c a/kept; ln -s $O a/out; touch a/file $O/old; chmod 644 $O/old`)
 		got := e.JSON(python + ` -c 'import os
 def make(*paths):
     for path in paths:
@@ -261,11 +261,12 @@ inside, outside = os.open("a/file", os.O_RDONLY), os.open(O + "/old", os.O_RDONL
 for i in range(20):
     make("x", "a/x", "a/b/x", "a/b/c/x", "a/x", "a/kept/x")
     make(O + "/open/x", O + "/above")
+    make("x", "a/x", "a/out/below")
     for file in inside, inside, outside:
         try: os.fchmod(os.dup2(file, 9), 0o700)
         except OSError: pass
 make("a/b/x", "a/b/c/x"); os.rmdir("a/b/c"); os.rmdir("a/b"); os.symlink(O, "a/b"); make("a/b/linked")'`)
-		want := []string{e.W + "/a/kept/x", e.O + "/above", e.O + "/linked"}
+		want := []string{e.W + "/a/kept/x", e.O + "/above", e.O + "/below", e.O + "/linked"}
 		if e.Backend != "namespace" {
 			want = append(want, e.O+"/old")
 		}

@@ -78,7 +78,7 @@ func (c call) ruleChange(n name, asked denial.Call, apply func(handle int) error
 		return c.unchanged(err)
 	}
 	if !c.guard {
-		if f.nameless() {
+		if f.nameless() || f.Reopened && c.isInStreaksFolder(f) {
 			return proceed
 		}
 		asked.Target = f.Target

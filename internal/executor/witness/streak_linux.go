@@ -66,16 +66,44 @@ func (s streak) above(path string) []openFolder {
 	return s.folders[:n]
 }
 
-// moveTo makes a folder the streak's last, and reports whether the streak vouches for it.
-func (s *streak) moveTo(start, dir string) bool {
-	if start != s.start || dir != s.dir {
-		path := filepath.Join(start, dir)
-		s.start, s.dir, s.folders = start, dir, s.above(path)
-		if len(s.folders) > 0 && s.folders[len(s.folders)-1].path != path {
-			return false
-		}
+// vouchesFor reports whether the last of the folders is path, and can still be relied on.
+func vouchesFor(folders []openFolder, path string, now time.Duration) bool {
+	return len(folders) > 0 && folders[len(folders)-1].path == path && now-folders[len(folders)-1].at < maxTrust
+}
+
+// moveTo makes a folder the last of a streak, and reports whether that vouches for it.
+func (c call) moveTo(s *streak, start, dir string) bool {
+	if n := len(s.folders); n > 0 && start == s.start && dir == s.dir {
+		return s.at-s.folders[n-1].at < maxTrust
 	}
-	return len(s.folders) > 0 && s.at-s.folders[len(s.folders)-1].at < maxTrust
+	path := filepath.Join(start, dir)
+	s.start, s.dir, s.folders = start, dir, s.above(path)
+	if vouchesFor(s.folders, path, s.at) {
+		return true
+	}
+	// The kernel has just spelt out start, so that is no link.
+	if !vouchesFor(s.folders, filepath.Dir(path), s.at) || !c.isUnruled(path) || path != start && !c.isFolder(path) {
+		return false
+	}
+	s.folders = append(slices.Clip(s.folders), openFolder{path, s.folders[len(s.folders)-1].at})
+	return true
+}
+
+// isUnruled reports whether a path has the rule of its folder, because no other bears on its name or its file.
+func (c call) isUnruled(path string) bool {
+	return !c.rules.Mentions(filepath.Base(path)) && !c.rules.Knows(path)
+}
+
+// isFolder is false for a link.
+func (c call) isFolder(path string) bool {
+	var st unix.Stat_t
+	return unix.Fstatat(c.view, relative(path), &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
+}
+
+// isInStreaksFolder reports whether a file that has been resolved is an ordinary entry of a folder that the streak vouches for.
+func (c call) isInStreaksFolder(f file) bool {
+	dir, now := filepath.Dir(f.Path), clock()
+	return f.Through == "" && now-c.lastStreak.at < maxPause && vouchesFor(c.lastStreak.above(dir), dir, now) && c.isUnruled(f.Path)
 }
 
 // spelled is what [call.inStreak] has read of a call's name, which judging it need not read again.
@@ -107,7 +135,7 @@ func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 		}
 	}
 	plainName := strings.Trim(base, ".") != "" && !strings.Contains(dir, "..") && !c.rules.Mentions(base)
-	if plainName && here.moveTo(start, dir) && c.isOrdinary(op, start, path) {
+	if plainName && c.moveTo(&here, start, dir) && c.isOrdinary(op, start, path) {
 		c.streak = here
 		return proceed
 	}
