@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon/host/internal/deploy"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/trust"
+	"github.com/cordon/cordon/internal/protocol/client"
 	"github.com/cordon/cordon/internal/protocol/enforcement"
 	"github.com/cordon/cordon/sdk"
 )
@@ -51,6 +52,8 @@ type Set struct {
 // only its plugins can find, so that all show at once. Those plugins describe
 // themselves, and are never configured.
 func Load(ctx context.Context, src deploy.Source, keeper *trust.Keeper) (*deploy.Deployment, error) {
+	// Reading the file takes one processor, and starting the plugins will take them all.
+	go client.Warm()
 	var err error
 	if src.Untrusted, err = keeper.Untrusted(); err != nil {
 		return nil, err

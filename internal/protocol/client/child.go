@@ -66,8 +66,7 @@ func (c *child) Start(context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The key is made while the process starts up.
-	if c.hello, err = newHello(c.spec.Logger.GetLevel()); err != nil {
+	if c.hello, err = takeHello(c.spec.Logger.GetLevel()); err != nil {
 		return err
 	}
 	if err := c.hello.Fill(&c.tls); err != nil {

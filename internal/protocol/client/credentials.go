@@ -10,14 +10,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/cordon/cordon/internal/protocol/wire"
 )
 
 // newHello makes the key that only this host and one plugin process will ever hold.
 // P-256 is fast, and every language's TLS has it.
-func newHello(level hclog.Level) (wire.Hello, error) {
+func newHello() (wire.Hello, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return wire.Hello{}, fmt.Errorf("making a plugin's key: %w", err)
@@ -41,12 +39,8 @@ func newHello(level hclog.Level) (wire.Hello, error) {
 	if err != nil {
 		return wire.Hello{}, fmt.Errorf("encoding a plugin's key: %w", err)
 	}
-	if level == hclog.NoLevel {
-		level = hclog.Off
-	}
 	return wire.Hello{
-		Cert:     string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
-		Key:      string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})),
-		LogLevel: level.String(),
+		Cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
+		Key:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})),
 	}, nil
 }

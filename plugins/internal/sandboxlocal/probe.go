@@ -58,7 +58,8 @@ func runProbe(ctx context.Context, run prober, argv []string, files ...*os.File)
 		return "", err
 	}
 	exit, err := run(ctx, process.Spec{
-		Argv: argv, Dir: "/", Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin", "LC_ALL=C"},
+		// A launcher in Go starts sooner with one processor, as it has when it is on standby.
+		Argv: argv, Dir: "/", Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin", "LC_ALL=C", "GOMAXPROCS=1"},
 		Files: slices.Concat(pipes.Stdio(), files), Contain: true,
 	})
 	pipes.Close()
