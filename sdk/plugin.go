@@ -59,6 +59,8 @@ type Setup struct {
 	Workspace string
 	// Untrusted are folders that confined commands can write to. Never run a program found in one.
 	Untrusted []string
+	// ClosedNetwork says that the deployment's network is not [NetworkAllow]. It is a hint for getting ready: each call's policy decides.
+	ClosedNetwork bool
 	// Sandbox is the deployment's sandbox, reached through the host, if the plugin requires that seam.
 	Sandbox Sandbox
 	// Protect tells the host of a program that the plugin will start, by absolute

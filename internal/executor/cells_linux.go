@@ -37,6 +37,9 @@ type cell struct {
 type cells struct {
 	unwitnessed func(error)
 	machines    machines
+	// background is the work of [cells.anticipate], and dropping that of [cells.dropUnclaimed], which unneeded starts.
+	background, dropping sync.WaitGroup
+	unneeded             sync.Once
 
 	mu      sync.Mutex
 	witness bool
@@ -50,7 +53,8 @@ func newCells(options Options) *cells {
 
 // take returns a cell for a command. It is in the session's machine if the command can join one.
 func (p *cells) take(want placement) (*cell, error) {
-	if want.session != "" && (!want.needsWitness || p.witnesses()) {
+	if want.session != noSession && (!want.needsWitness || p.witnesses()) {
+		p.background.Wait()
 		if m := p.machines.acquire(want.session, want.ownNetwork); m != nil {
 			c, err := p.takeIn(m, want)
 			if err == nil && (!want.needsWitness || c.witnessed()) {
@@ -62,6 +66,7 @@ func (p *cells) take(want placement) (*cell, error) {
 			p.releaseMachine(m)
 		}
 	}
+	p.unneeded.Do(func() { p.dropping.Go(p.dropUnclaimed) })
 	return p.takeIn(nil, want)
 }
 
@@ -102,7 +107,7 @@ func (p *cells) takeIn(m *machine, want placement) (c *cell, err error) {
 	if !want.confined {
 		return c, nil
 	}
-	if err := c.arm(profile); err != nil {
+	if err := c.arm(profile, want.guessed); err != nil {
 		c.reaper.Close()
 		return nil, sdk.NewError(sdk.ErrSandboxUnavailable, "cannot install the command's system-call filter, so it did not run").WithCause(err).
 			WithFix("Cordon needs a kernel with seccomp")
@@ -122,8 +127,8 @@ func (p *cells) pop(suits func(*cell) bool) *cell {
 	return nil
 }
 
-// arm falls back to the filter without a witness, which the report then shows.
-func (c *cell) arm(profile witness.Profile) error {
+// arm falls back to the filter without a witness, which the report then shows. A cell that is only a guess fails instead.
+func (c *cell) arm(profile witness.Profile, guessed bool) error {
 	if profile.Watch {
 		listener, err := -1, witness.Available(c.reaper.Pid())
 		if err == nil {
@@ -135,7 +140,7 @@ func (c *cell) arm(profile witness.Profile) error {
 			return err
 		}
 		// A reaper that has just been killed, or a passing shortage, says nothing about the kernel.
-		if !c.reaper.Usable() || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
+		if guessed || !c.reaper.Usable() || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
 			return err
 		}
 		c.pool.giveUpWitness(err)
@@ -155,6 +160,10 @@ func (p *cells) giveUpWitness(reason error) {
 }
 
 func (p *cells) close() {
+	// Nothing is added to dropping from here on.
+	p.unneeded.Do(func() {})
+	p.background.Wait()
+	p.dropping.Wait()
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()
@@ -204,13 +213,26 @@ func (c *cell) start(spec process.Spec) (process.Tree, error) { return c.reaper.
 func (c *cell) release(launcher string) {
 	// A process that runs one command and exits would only have to wait for the standby to go.
 	if launcher != "" && c.used && c.reaper.Usable() {
-		if c.server != nil {
-			c.server.Expect()
-		}
-		c.reaper.Standby(launcher)
+		c.standBy(launcher, false)
 	}
 	c.used = true
-	p, surplus := c.pool, c
+	p, m := c.pool, c.machine
+	p.keep(c)
+	if m != nil {
+		p.releaseMachine(m)
+	}
+}
+
+func (c *cell) standBy(launcher string, atOnce bool) {
+	if c.server != nil {
+		c.server.Expect()
+	}
+	c.reaper.Standby(launcher, atOnce)
+}
+
+// keep makes a cell idle, and closes one if there are too many.
+func (p *cells) keep(c *cell) {
+	surplus := c
 	p.mu.Lock()
 	if !p.closed && c.reaper.Usable() {
 		surplus = nil
@@ -221,11 +243,6 @@ func (c *cell) release(launcher string) {
 	p.mu.Unlock()
 	if surplus != nil {
 		surplus.reaper.Close()
-	}
-	if c.machine != nil {
-		p.releaseMachine(c.machine)
-	} else {
-		p.machines.dropSpare()
 	}
 }
 

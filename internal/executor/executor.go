@@ -30,6 +30,13 @@ type Options struct {
 	Spare Spare
 }
 
+// Guess is what the first command will probably need. A wrong one costs only time.
+type Guess struct {
+	ClosedNetwork bool
+	// Launcher is a trusted ns-run, or empty. It gets a command only if the sandbox names that very file.
+	Launcher string
+}
+
 // Executor runs commands, any number at once.
 type Executor struct {
 	sandbox   sdk.Sandbox
@@ -44,6 +51,9 @@ type Executor struct {
 func New(sandbox sdk.Sandbox, options Options) *Executor {
 	return &Executor{sandbox: sandbox, options: options, cells: newCells(options)}
 }
+
+// Anticipate makes a place for the first command in the background. It must come before any command.
+func (e *Executor) Anticipate(guess Guess) { e.cells.anticipate(guess) }
 
 // Close ends the executor's idle helper processes.
 func (e *Executor) Close() error {

@@ -11,6 +11,9 @@ import (
 // command, such a machine holds nothing of its session's, and is kept only to make the next call quick.
 const maxIdleMachines = 4
 
+// noSession is the session of a command that has none, and of a machine in which no command has run.
+const noSession = ""
+
 // machine is the namespaces that a session's commands share.
 type machine struct {
 	*reaper.Machine
@@ -106,12 +109,25 @@ func (ms *machines) acquire(session string, ownNetwork bool) *machine {
 func (ms *machines) use(session string, ownNetwork bool) *machine {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
-	i := slices.IndexFunc(ms.all, func(m *machine) bool { return m.session == session && m.ownNetwork == ownNetwork && !m.broken })
+	i := slices.IndexFunc(ms.all, func(m *machine) bool {
+		return (m.session == session || m.session == noSession) && m.ownNetwork == ownNetwork && !m.broken
+	})
 	if i < 0 {
-		i, ms.all = len(ms.all), append(ms.all, &machine{session: session, ownNetwork: ownNetwork})
+		i, ms.all = len(ms.all), append(ms.all, &machine{ownNetwork: ownNetwork})
 	}
+	ms.all[i].session = session
 	ms.all[i].users++
 	return ms.all[i]
+}
+
+// dropUnclaimed returns the machines that the caller must close, among them one that no session has taken.
+func (ms *machines) dropUnclaimed() []*machine {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	for _, m := range ms.all {
+		m.broken = m.broken || m.session == noSession
+	}
+	return ms.surplus()
 }
 
 // release gives a machine back, and returns those that the caller must close.

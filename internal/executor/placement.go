@@ -18,6 +18,8 @@ type placement struct {
 	ownNetwork bool
 	// needsWitness says that it may join only if the witness can tell its connections from those of other commands.
 	needsWitness bool
+	// guessed says that there is no command yet.
+	guessed bool
 }
 
 func (l *run) placement() placement {

@@ -21,6 +21,7 @@ type (
 
 func newCells(Options) *cells                                     { return &cells{} }
 func (*cells) take(placement) (*cell, error)                      { return &cell{}, nil }
+func (*cells) anticipate(Guess)                                   {}
 func (*cells) close()                                             {}
 func (*cell) witnessed() bool                                     { return false }
 func (*cell) watch(witness.Subject) func(bool) witness.Account    { return nil }

@@ -119,6 +119,7 @@ func (s *slot) configure(ctx context.Context, process *client.Process, learned *
 
 	setup := s.set.opts.Setup
 	setup.Config, setup.Sandbox = config, s.set.Sandbox()
+	setup.ClosedNetwork = s.set.deployment.Policy.Network != sdk.NetworkAllow
 	setup.Protect = func(program string) { learned.programs = append(learned.programs, program) }
 	untrusted, err := s.set.opts.Trust.Untrusted()
 	if err == nil {

@@ -1,6 +1,7 @@
 package reaper
 
 import (
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -23,11 +24,16 @@ func Adopt() {
 	family.adopting = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil
 }
 
+// hasChildren is much quicker than listing them.
+func hasChildren() bool {
+	return !errors.Is(unix.Waitid(unix.P_ALL, 0, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil), unix.ECHILD)
+}
+
 // clearOrphans reaps adopted processes that have ended. With kill it ends them all first, and all that they leave.
 func clearOrphans(kill bool) {
 	family.Lock()
 	defer family.Unlock()
-	for again := family.adopting; again; {
+	for again := family.adopting && hasChildren(); again; {
 		again = false
 		for _, pid := range childLister()(os.Getpid()) {
 			if family.reapers[pid] {

@@ -46,6 +46,7 @@ const (
 	flagPauses
 	flagOwnNetwork
 	flagIPv6
+	flagAtOnce
 )
 
 // forwardBit marks a byte on the control pipe as a signal for the command's first process alone.

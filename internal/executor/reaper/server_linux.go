@@ -45,7 +45,7 @@ func (s *server) serve() {
 		case h.Op == opArm:
 			err = s.arm(h, body)
 		case h.Op == opStandby:
-			if s.requests.staysQuiet(standbyDelay) {
+			if h.Flags&flagAtOnce != 0 || s.requests.staysQuiet(standbyDelay) {
 				s.startStandby(string(body))
 			}
 		default:

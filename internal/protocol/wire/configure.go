@@ -19,6 +19,7 @@ func (c *Client) Configure(ctx context.Context, setup sdk.Setup, sandboxBrokerID
 	resp, err := call(ctx, c, pb.NewPluginServiceClient(c.Conn).Configure, &pb.ConfigureRequest{
 		Config: config, StateDir: []byte(setup.StateDir), SpillDir: []byte(setup.SpillDir),
 		Workspace: []byte(setup.Workspace), Untrusted: toBytes(setup.Untrusted), SandboxBrokerId: sandboxBrokerID,
+		ClosedNetwork: setup.ClosedNetwork,
 	})
 	errs := []error{err}
 	for _, e := range resp.GetConfigErrors() {
@@ -42,7 +43,7 @@ func (c *Client) Configure(ctx context.Context, setup sdk.Setup, sandboxBrokerID
 func DecodeSetup(req *pb.ConfigureRequest) sdk.Setup {
 	return sdk.Setup{
 		Config: req.GetConfig(), StateDir: string(req.GetStateDir()), SpillDir: string(req.GetSpillDir()),
-		Workspace: string(req.GetWorkspace()), Untrusted: fromBytes(req.GetUntrusted()),
+		Workspace: string(req.GetWorkspace()), Untrusted: fromBytes(req.GetUntrusted()), ClosedNetwork: req.GetClosedNetwork(),
 	}
 }
 

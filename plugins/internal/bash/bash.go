@@ -4,11 +4,13 @@ package bash
 import (
 	"context"
 	"os"
+	"path/filepath"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/cordon/cordon/internal/executor"
 	"github.com/cordon/cordon/internal/executor/reaper"
+	"github.com/cordon/cordon/internal/layout"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/safepath"
 )
@@ -29,7 +31,8 @@ func Unconfined(setup sdk.Setup) (sdk.Shell, error) {
 }
 
 func start(setup sdk.Setup, options executor.Options, confines bool) (sdk.Shell, error) {
-	program, err := safepath.New(setup.Untrusted).Program("bash", os.Getenv("PATH"))
+	untrusted := safepath.New(setup.Untrusted)
+	program, err := untrusted.Program("bash", os.Getenv("PATH"))
 	if err != nil {
 		return nil, &sdk.ConfigError{Message: err.Error() + "; commands are run by bash, so put it on PATH"}
 	}
@@ -38,7 +41,21 @@ func start(setup sdk.Setup, options executor.Options, confines bool) (sdk.Shell,
 	options.Bash, options.Unwitnessed = program, func(reason error) {
 		hclog.Default().Info("the witness cannot be installed, so denials are guessed from stderr", "reason", reason)
 	}
-	return shell{executor.New(setup.Sandbox, options), confines}, nil
+	s := shell{executor.New(setup.Sandbox, options), confines}
+	if confines {
+		s.Anticipate(executor.Guess{ClosedNetwork: setup.ClosedNetwork, Launcher: shippedLauncher(os.Args[0], untrusted)})
+	}
+	return s, nil
+}
+
+// shippedLauncher returns the ns-run that was installed with the plugin at a path, or "" if a command could have had a say in that.
+func shippedLauncher(plugin string, untrusted *safepath.Untrusted) string {
+	// The way to the folder counts too, since a link on it could be aimed at any other.
+	if _, err := untrusted.Resolve(plugin); err != nil || !filepath.IsAbs(plugin) {
+		return ""
+	}
+	program, _ := untrusted.Program("ns-run", layout.HubDir(plugin))
+	return program
 }
 
 func (s shell) Traits(context.Context) (sdk.Traits, error) {

@@ -552,8 +552,10 @@ type ConfigureRequest struct {
 	// For a plugin that requires the sandbox seam: the id under which go-plugin's broker
 	// offers SandboxService. Connect before answering; the socket is then removed.
 	SandboxBrokerId uint32 `protobuf:"varint,6,opt,name=sandbox_broker_id,json=sandboxBrokerId,proto3" json:"sandbox_broker_id,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The deployment closes the network. This is a hint for getting ready: each call's policy decides.
+	ClosedNetwork bool `protobuf:"varint,7,opt,name=closed_network,json=closedNetwork,proto3" json:"closed_network,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfigureRequest) Reset() {
@@ -626,6 +628,13 @@ func (x *ConfigureRequest) GetSandboxBrokerId() uint32 {
 		return x.SandboxBrokerId
 	}
 	return 0
+}
+
+func (x *ConfigureRequest) GetClosedNetwork() bool {
+	if x != nil {
+		return x.ClosedNetwork
+	}
+	return false
 }
 
 type ConfigureResponse struct {
@@ -851,14 +860,15 @@ const file_cordon_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"attributes\x18\x03 \x03(\v2\x14.cordon.v1.AttributeR\n" +
 	"attributes\x12\x10\n" +
-	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xcc\x01\n" +
+	"\x03doc\x18\x04 \x01(\tR\x03doc\"\xf3\x01\n" +
 	"\x10ConfigureRequest\x12\x16\n" +
 	"\x06config\x18\x01 \x01(\fR\x06config\x12\x1b\n" +
 	"\tstate_dir\x18\x02 \x01(\fR\bstateDir\x12\x1b\n" +
 	"\tspill_dir\x18\x03 \x01(\fR\bspillDir\x12\x1c\n" +
 	"\tworkspace\x18\x04 \x01(\fR\tworkspace\x12\x1c\n" +
 	"\tuntrusted\x18\x05 \x03(\fR\tuntrusted\x12*\n" +
-	"\x11sandbox_broker_id\x18\x06 \x01(\rR\x0fsandboxBrokerId\"\x94\x01\n" +
+	"\x11sandbox_broker_id\x18\x06 \x01(\rR\x0fsandboxBrokerId\x12%\n" +
+	"\x0eclosed_network\x18\a \x01(\bR\rclosedNetwork\"\x94\x01\n" +
 	"\x11ConfigureResponse\x12&\n" +
 	"\x05error\x18\x01 \x01(\v2\x10.cordon.v1.ErrorR\x05error\x12;\n" +
 	"\rconfig_errors\x18\x02 \x03(\v2\x16.cordon.v1.ConfigErrorR\fconfigErrors\x12\x1a\n" +
