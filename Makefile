@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 
 export CGO_ENABLED := 0
 
-.PHONY: build build-kubernetes install-kubernetes uninstall-kubernetes demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-kubernetes test-arm64 test-parity test-install test-compat bench lint cross generate install uninstall release clean
+.PHONY: build build-kubernetes install-kubernetes uninstall-kubernetes demo test unit soak test-long test-everyday test-agents test-kernels test-limits test-kubernetes test-arm64 test-parity test-install test-compat bench bench-kubernetes lint cross generate install uninstall release clean
 
 build: ## Build every binary into bin/
 	bash scripts/build.sh bin
@@ -55,6 +55,9 @@ test-compat: ## Check the Go API, protocol, plugins, logs and deployment of ever
 
 bench: build ## Time Cordon beside bare bash, raw bwrap and its peers
 	go run ./bench -bin bin $(BENCHFLAGS)
+
+bench-kubernetes: build ## Start the test cluster, and measure a session in a pod beside kubectl exec
+	bash scripts/bench-kubernetes.sh $(BENCHFLAGS)
 
 lint: ## Check formatting, lint, the .proto files and generated code
 	bash scripts/lint.sh

@@ -21,6 +21,8 @@ type options struct {
 	events, output  int
 	files           int
 	only            string
+
+	kubeconfig, image string
 }
 
 func main() {
@@ -33,7 +35,9 @@ func main() {
 	flag.IntVar(&opts.events, "events", 100_000, "events in the long session")
 	flag.IntVar(&opts.output, "output", 256, "MiB of output")
 	flag.IntVar(&opts.files, "files", 100_000, "files in the larger workspace whose calls are recorded")
-	flag.StringVar(&opts.only, "only", "", "a regular expression for the tables to make: cold, attached, warm, output, memory, size, submodules, secrets, session, undo, witness-call, -build, -untar, -flood")
+	flag.StringVar(&opts.only, "only", "", "a regular expression for the tables to make: cold, attached, warm, output, memory, size, submodules, secrets, session, undo, kubernetes, witness-call, -build, -untar, -flood")
+	flag.StringVar(&opts.kubeconfig, "kubeconfig", "", "a cluster in which to make a pod; without one there is no kubernetes table")
+	flag.StringVar(&opts.image, "image", "", "that pod's image")
 	flag.Parse()
 	if err := run(opts); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -64,7 +68,7 @@ func run(opts options) error {
 		make func() error
 	}{
 		{"cold", l.cold}, {"attached", l.attached}, {"warm", l.warm}, {"output", l.throughput}, {"memory", l.memory}, {"size", l.size},
-		{"submodules", l.submodules}, {"secrets", l.secrets}, {"session", l.longSession}, {"undo", l.undo},
+		{"submodules", l.submodules}, {"secrets", l.secrets}, {"session", l.longSession}, {"undo", l.undo}, {"kubernetes", l.kubernetes},
 		{"witness-call", l.witnessPerCall}, {"witness-build", l.witnessBuild}, {"witness-untar", l.witnessUntar}, {"witness-flood", l.witnessFlood},
 	} {
 		if !only.MatchString(t.name) {

@@ -81,8 +81,11 @@ func (s *server) bash(script, want string) error {
 }
 
 // treePSS returns the proportional set size, in MiB, of a process and its descendants.
-func treePSS(pid string) (float64, error) {
-	kib, err := strconv.Atoi(strings.TrimSuffix(procField("/proc/"+pid+"/smaps_rollup", "Pss"), " kB"))
+func treePSS(pid string) (float64, error) { return treeMemory(pid, "Pss") }
+
+// treeMemory is [treePSS] for any field of smaps_rollup.
+func treeMemory(pid, field string) (float64, error) {
+	kib, err := strconv.Atoi(strings.TrimSuffix(procField("/proc/"+pid+"/smaps_rollup", field), " kB"))
 	if err != nil {
 		return 0, fmt.Errorf("cannot read the memory of process %s: %w", pid, err)
 	}
@@ -92,7 +95,7 @@ func treePSS(pid string) (float64, error) {
 		if procField(status, "PPid") != pid {
 			continue
 		}
-		child, err := treePSS(filepath.Base(filepath.Dir(status)))
+		child, err := treeMemory(filepath.Base(filepath.Dir(status)), field)
 		// A child that has ended meanwhile holds no memory.
 		if _, gone := os.Stat(status); err != nil && gone == nil && !strings.HasPrefix(procField(status, "State"), "Z") {
 			return 0, err

@@ -140,6 +140,10 @@ func (l *lab) size() error {
 	}
 	var mb float64
 	for _, entry := range entries {
+		// The Kubernetes plugins are a package of their own.
+		if entry.Name() == "cordon-kubernetes" {
+			continue
+		}
 		info, err := entry.Info()
 		if err != nil {
 			return err

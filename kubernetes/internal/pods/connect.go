@@ -42,7 +42,7 @@ func (k *keeper) enter(ctx context.Context, place sdk.Place) (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := []string{ownFolder, place.Instance, k.cfg.Outside}
+	args := []string{ownFolder, place.Instance, imageBuilds, k.cfg.Outside}
 	if k.cfg.PodIsBoundary {
 		args = append(args, "--boundary")
 	}

@@ -91,7 +91,8 @@ func (k *keeper) Diagnose(ctx context.Context, place sdk.Place) *sdk.Error {
 	}
 	status, cause := v.outcome()
 	lag := briefLag
-	if status == killed {
+	// The runtime refuses an exec in a container that has just ended.
+	if status == killed || status == 0 && cause != nil && containsAny(cause.Error(), "container", "task") {
 		lag = statusLag
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusLag)

@@ -1,6 +1,7 @@
 # Starts cordon-inside on this connection, after fetching the programs from the host if this build is not here yet.
 # The script asks in lines, and the host sends nothing but the answer, so no reader can take bytes that are meant for the next.
-# The arguments are Cordon's folder, the pod's UID, an address outside the pod or nothing, and more flags for cordon-inside.
+# The arguments are Cordon's folder, the pod's UID, the folder in which an image may bring builds, an address outside
+# the pod or nothing, and more flags for cordon-inside.
 
 [[ $CORDON_INSTANCE == "$2" ]] || { echo other; exit 1; }
 
@@ -43,12 +44,14 @@ fetch() (
 echo "entering $$ $RANDOM" >"$1/activity"
 echo "machine $HOSTTYPE"
 read -r cordon_build || exit
-[[ -x $1/$cordon_build/cordon-inside ]] || fetch "$1/$cordon_build" || exit
+cordon_programs=$3/$cordon_build
+[[ -x $cordon_programs/cordon-inside ]] || cordon_programs=$1/$cordon_build
+[[ -x $cordon_programs/cordon-inside ]] || fetch "$cordon_programs" || exit
 
-cordon_outside=$3
-if [[ -z $3 && $KUBERNETES_SERVICE_HOST ]]; then
+cordon_outside=$4
+if [[ -z $4 && $KUBERNETES_SERVICE_HOST ]]; then
   cordon_outside=[$KUBERNETES_SERVICE_HOST]:$KUBERNETES_SERVICE_PORT
 fi
 unset CORDON_INSTANCE
 echo ready
-exec "$1/$cordon_build/cordon-inside" --state "$1/state" --activity "$1/activity" --outside "$cordon_outside" "${@:4}"
+exec "$cordon_programs/cordon-inside" --state "$1/state" --activity "$1/activity" --outside "$cordon_outside" "${@:5}"

@@ -1,7 +1,6 @@
 package pods
 
 import (
-	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
@@ -17,11 +16,14 @@ import (
 const (
 	// programsFolder lies beside the plugin's program, and holds linux-ARCH/NAME.gz for each of [programNames].
 	programsFolder = "cordon-pod"
-	unpackProgram  = "cordon-unpack"
-	installFix     = "install the package cordon-kubernetes, or run `make install-kubernetes`"
+	// imageBuilds is where an image may bring builds, each in a folder named by its digest, so that none need be sent.
+	imageBuilds   = "/usr/libexec/cordon-pod"
+	unpackProgram = "cordon-unpack"
+	installFix    = "install the package cordon-kubernetes, or run `make install-kubernetes`"
 )
 
-var programNames = []string{"cordon-inside", "landlock-run", "ns-run", "net-run", unpackProgram}
+// programNames are sorted, so that `cat *.gz | sha256sum` gives the digest of a build.
+var programNames = []string{"cordon-inside", unpackProgram, "landlock-run", "net-run", "ns-run"}
 
 // architectures gives Go's name for each value of bash's HOSTTYPE.
 var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
@@ -31,7 +33,7 @@ type programs struct {
 	dir string
 
 	mu sync.Mutex
-	// builds are read once, so that an upgrade of the files cannot mix two of them.
+	// builds keep their files open, so that an upgrade cannot mix two of them.
 	builds map[string]*build
 }
 
@@ -39,7 +41,7 @@ type programs struct {
 type build struct {
 	// digest names their folder in the pod.
 	digest string
-	files  map[string][]byte
+	files  map[string]*io.SectionReader
 }
 
 func findPrograms(dir string, protect func(string)) (*programs, error) {
@@ -75,32 +77,37 @@ func (p *programs) buildFor(machine string) (*build, error) {
 	if b := p.builds[arch]; b != nil {
 		return b, nil
 	}
-	b, sum := &build{files: map[string][]byte{}}, sha256.New()
+	b, sum := &build{files: map[string]*io.SectionReader{}}, sha256.New()
 	for _, name := range programNames {
-		data, err := os.ReadFile(filepath.Join(p.dir, "linux-"+arch, name+".gz"))
+		file, err := os.Open(filepath.Join(p.dir, "linux-"+arch, name+".gz"))
+		var size int64
+		if err == nil {
+			size, err = io.Copy(sum, file)
+		}
 		if err != nil {
 			return nil, sdk.NewError(sdk.ErrPlaceUnavailable, "cannot read the programs for an %s pod", arch).WithCause(err).WithFix(installFix)
 		}
-		b.files[name] = data
-		_, _ = sum.Write(data)
+		b.files[name] = io.NewSectionReader(file, 0, size)
 	}
 	b.digest = hex.EncodeToString(sum.Sum(nil)[:16])
 	p.builds[arch] = b
 	return b, nil
 }
 
+func (b *build) open(name string) io.Reader { return io.NewSectionReader(b.files[name].Outer()) }
+
 // send writes a program's size on a line, and then the program, compressed.
 func (b *build) send(to io.Writer, name string) error {
-	if _, err := fmt.Fprintln(to, len(b.files[name])); err != nil {
+	if _, err := fmt.Fprintln(to, b.files[name].Size()); err != nil {
 		return err
 	}
-	_, err := to.Write(b.files[name])
+	_, err := io.Copy(to, b.open(name))
 	return err
 }
 
 // sendEscaped writes cordon-unpack for bash's `printf %b`, in pieces. Each follows a line with its size, and an empty one is the last.
 func (b *build) sendEscaped(to io.Writer) error {
-	unzipped, err := gzip.NewReader(bytes.NewReader(b.files[unpackProgram]))
+	unzipped, err := gzip.NewReader(b.open(unpackProgram))
 	if err != nil {
 		return err
 	}

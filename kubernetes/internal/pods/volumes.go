@@ -35,12 +35,12 @@ func checkRoot(root, bash string) error {
 	if !path.IsAbs(root) || path.Clean(root) != root || !utf8.ValidString(root) || strings.ContainsFunc(root, unicode.IsControl) {
 		return badRoot(root, "a pod can mount only a clean, absolute path in plain text")
 	}
-	for _, needed := range []string{bash, "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local/bin", "/var/run", "/run", "/tmp", homeFolder} {
+	for _, needed := range []string{bash, imageBuilds, "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local/bin", "/var/run", "/run", "/tmp", homeFolder} {
 		if within(root, needed) {
 			return badRoot(root, "it would cover "+needed)
 		}
 	}
-	for _, taken := range []string{"/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev", ownFolder} {
+	for _, taken := range []string{"/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev", ownFolder, imageBuilds} {
 		if within(taken, root) {
 			return badRoot(root, "the pod needs "+taken+" as it is")
 		}
