@@ -47,7 +47,7 @@ func main() {
 
 func run(opts options) error {
 	if runtime.GOOS != "linux" {
-		return errors.New("the benchmark compares Linux's backends, and runs only there")
+		return errors.New("the benchmark compares Linux's runners, and runs only there")
 	}
 	only, err := regexp.Compile(opts.only)
 	if err != nil {

@@ -16,7 +16,7 @@ var backends = []struct{ name, with, without string }{
 	{"Landlock", "landlock", "landlock-no-witness"},
 }
 
-// against races a script with and without the witness, on each backend.
+// against races a script with and without the witness, on each runner.
 func (l *lab) against(title string, rounds int, script string, factor float64, plus time.Duration) error {
 	var field []*contestant
 	for _, b := range backends {

@@ -5,11 +5,11 @@
 #     --volume "$PWD:$PWD" IMAGE sleep infinity
 #   cordon --config ~/.config/cordon/container.hcl run -- 'cat /etc/os-release'
 #
-# Use a copy of this file that the container cannot write to.
+# Keep your copy of this file where the container cannot write to it.
 #
 # The container is the only boundary. These plugins do not confine: modes, path
-# rules and escalation do not apply, and its mounts and network are what count.
-# docs/containers.md has the details.
+# rules and escalation do not apply. The container's own mounts and network
+# decide what a command can reach. docs/containers.md has the details.
 
 plugin "shell" "bash-container" {
   config {
@@ -18,7 +18,7 @@ plugin "shell" "bash-container" {
   }
 }
 
-# Both must name the same container, or the deployment fails to load.
+# Both plugins must name the same container, or the deployment fails to load.
 plugin "fs" "fs-container" {
   config {
     engine    = env("CORDON_ENGINE", "podman")

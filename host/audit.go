@@ -14,16 +14,17 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Finding is something that Cordon found, or undid, in what a confined call left behind.
+// Finding is something that Cordon found, or reversed, when it audited the workspace after a confined call.
 type Finding struct {
-	// Kind is "disarmed" (git would have run it, and now will not), "unchecked" (it could not be read or
-	// disarmed), "appeared" (a protected name came to exist), "replaced" (a protected file did not last) or
-	// "exposed" (a readable file of settings gained a secret). Later releases add kinds.
+	// Kind is one of these, and later releases add more: "disarmed" means that git would have run
+	// something, and now will not; "unchecked" that the path could not be read or disarmed; "appeared"
+	// that a protected name was created; "replaced" that a protected file was replaced or removed; and
+	// "exposed" that a secret was put in a readable settings file.
 	Kind string `json:"kind"`
 	Path string `json:"path"`
 	// Detail is what was disarmed, or why it could not be checked.
 	Detail string `json:"detail,omitempty"`
-	// Copy is where a disarmed file was kept as the command left it.
+	// Copy is the path of a copy of the disarmed file, as the command left it.
 	Copy string `json:"copy,omitempty"`
 }
 
@@ -33,7 +34,7 @@ type sharedAudit struct {
 	sessions int
 }
 
-// auditorOf returns a root's auditor, and what gives it back.
+// auditorOf returns a workspace root's auditor, and a function that releases it.
 func (r *Runtime) auditorOf(root string) (_ *audit.Workspace, release func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -58,7 +59,7 @@ func (r *Runtime) auditorOf(root string) (_ *audit.Workspace, release func()) {
 type execution struct {
 	call *call
 	plan plan
-	// hook is true for a deployer's hook, which is not the call's own work.
+	// hook is true for a hook from the deployment file, whose work is not part of the call's own.
 	hook bool
 
 	mu    sync.Mutex
@@ -83,12 +84,12 @@ func (e *execution) Run(ctx context.Context, cmd sdk.Command, streams sdk.Stream
 	streams.Started = e.announce(streams.Started)
 	outcome, err := e.run(func() (sdk.Outcome, error) { return e.call.rt.shell.Run(ctx, cmd, streams) })
 	if code := sdk.CodeOf(err); len(e.plan.grants) > e.plan.own && (code == sdk.ErrSandboxUnavailable || code == sdk.ErrStateExposed) {
-		e.call.notify("the policy that was refused has remembered grants in it; `cordon grants` lists them, and `cordon revoke` ends one")
+		e.call.notify("the refused policy includes grants that were allowed earlier; `cordon grants` lists them, and `cordon revoke` ends one")
 	}
 	return outcome, err
 }
 
-// announce returns started, with the host's gaps added to the report that it gets.
+// announce wraps the callback started, so that the report which it gets includes the gaps that the host knows of.
 func (e *execution) announce(started func(*sdk.Report)) func(*sdk.Report) {
 	if started == nil {
 		return nil
@@ -96,7 +97,7 @@ func (e *execution) announce(started func(*sdk.Report)) func(*sdk.Report) {
 	return func(report *sdk.Report) { started(e.complete(report)) }
 }
 
-// run audits do, however that ends.
+// run calls do, and audits the workspace afterwards, whether or not do succeeds.
 func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, err error) {
 	do, after := e.recorded(do)
 	defer after()
@@ -124,7 +125,7 @@ func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, er
 	return do()
 }
 
-// leftExposed reports whether nothing kept a command from protected files.
+// leftExposed reports whether a command was free to change protected files.
 func leftExposed(report *sdk.Report) bool {
 	return report != nil && report.Evidence != sdk.EvidenceWitness &&
 		(slices.Contains(report.Gaps, sdk.GapProtectedPaths) || slices.Contains(report.Gaps, sdk.GapUnconfined))
@@ -152,7 +153,7 @@ func (e *execution) note(findings []audit.Finding) {
 		})
 	}
 	if _, err := e.call.log.Append(events...); err != nil {
-		e.call.notify(fmt.Sprint("what was found after a call was not logged: ", err))
+		e.call.notify(fmt.Sprint("the audit's findings for a call could not be logged: ", err))
 	}
 }
 
@@ -184,7 +185,7 @@ func (e *execution) complete(report *sdk.Report) *sdk.Report {
 		whole.Mode = e.plan.mode
 	}
 	whole.Gaps = slices.Concat(report.Gaps, e.gaps)
-	// A plugin that predates the gap does not name it.
+	// A plugin that was built before this gap existed does not report it, so the host adds it.
 	if report.Evidence != sdk.EvidenceWitness && e.plan.needsWitness {
 		whole.Gaps = append(whole.Gaps, sdk.GapProtectedNames)
 	}
@@ -195,10 +196,11 @@ func (e *execution) complete(report *sdk.Report) *sdk.Report {
 	return &whole
 }
 
-// hideSnapshots are the backends that are known to use [sdk.Policy.WithSnapshotsHidden].
+// hideSnapshots are the runners that are known to use [sdk.Policy.WithSnapshotsHidden].
 var hideSnapshots = []string{"namespace", "bwrap", "seatbelt"}
 
-// withGaps returns a report with the gap of each finding. A finding may be a hook's, or newer than a running job's report.
+// withGaps returns the report with a gap added for each finding. The report may lack them, because a
+// finding can come from a hook, or be newer than a running job's report.
 func withGaps(report *sdk.Report, found []audit.Finding) *sdk.Report {
 	if report == nil || report.Mode == sdk.DangerFullAccess {
 		return report
@@ -232,7 +234,7 @@ func (c *call) withFindings(result Result) Result {
 		o.Markers, o.Findings = append(o.Markers, lines...), findings
 		o.Sandbox = withGaps(o.Sandbox, found)
 	} else if result.Err != nil {
-		// Run and Exec return no text with an error.
+		// Run and Exec return no text when they fail, so the findings go to the person as notices.
 		c.notify(lines...)
 	}
 	return result

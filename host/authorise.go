@@ -21,14 +21,14 @@ import (
 // wish is what a call wants beyond the session's own policy.
 type wish struct {
 	escalation.Pair
-	// asked need a person's answer. It is empty and not nil if the call came with an empty list.
+	// asked are the grants that need a person's answer. It is empty but not nil if the call came with an empty list.
 	asked []sdk.Grant
-	// given are the caller's own, and need none.
+	// given are the grants that the caller gives on its own authority, which need no answer.
 	given []sdk.Grant
 }
 
-// describer returns the parts of a request that differ from tool to tool, for a call that would run as wider.
-// Its error says that the call would fail even if approved, so that nobody is asked.
+// describer returns the parts of an approval request that differ from tool to tool. wider is the call
+// as it would run once approved. An error means that the call would fail even then, so nobody is asked.
 type describer func(wider request) (sdk.ApprovalRequest, error)
 
 func (r *Runtime) situation(state sessionlog.State, confines bool) escalation.Situation {
@@ -50,7 +50,8 @@ func (c *call) ownRequest() request {
 	return request{provider: c.provider, state: c.state, mode: c.rt.mode(c.state), environ: c.environ, limits: c.limits}
 }
 
-// authorise returns the plan that the call may run under: the session's, or once a person has approved it, the one that it wishes for.
+// authorise returns the plan that the call may run under. That is the session's plan or, once a person
+// has approved it, the plan that the call wishes for.
 func (c *call) authorise(ctx context.Context, w wish, describe describer) (plan, error) {
 	req, err := c.decide(ctx, w, describe)
 	if err != nil {
@@ -59,7 +60,8 @@ func (c *call) authorise(ctx context.Context, w wish, describe describer) (plan,
 	return c.admitDecided(req)
 }
 
-// admitDecided resolves the policy after the answer, which may have taken minutes.
+// admitDecided resolves the policy only after the person's answer, because the disk may have changed in
+// the minutes that the answer took.
 func (c *call) admitDecided(req request) (plan, error) {
 	p, err := c.admit(req)
 	if c.provider.Confines {
@@ -91,7 +93,7 @@ func (c *call) decide(ctx context.Context, w wish, describe describer) (request,
 	}
 	situation.LacksGrants = len(lacking) > 0
 	if len(w.asked) > 0 && w.Mode == own.mode {
-		// Models repeat the mode in force beside their grants.
+		// Models often repeat the current mode beside their grants, which is not a request for a wider mode.
 		w.Mode = ""
 	}
 	if w.asked != nil && !situation.LacksGrants && w.Mode == "" {
@@ -105,7 +107,7 @@ func (c *call) decide(ctx context.Context, w wish, describe describer) (request,
 	return own, refusal
 }
 
-// given resolves and vets the caller's own grants, less those that the call has anyway.
+// given resolves and vets the caller's own grants, and drops those that the call already has.
 func (c *call) given(ctx context.Context, req request, list []sdk.Grant) ([]policy.Grant, error) {
 	if len(list) == 0 {
 		return nil, nil
@@ -137,7 +139,7 @@ func (c *call) lacking(req request, asked []sdk.Grant) (lacking []grants.Parsed,
 	}
 	if len(asked) > grants.MaxAsked {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "the call asks for %d grants, and the limit is %d", len(asked), grants.MaxAsked).
-			WithFix("ask for a folder in place of the files in it")
+			WithFix("ask for one folder instead of each file in it")
 	}
 	base, err := c.plan(req)
 	if err != nil {
@@ -163,7 +165,7 @@ type petition struct {
 	wider         request
 	lacking       []grants.Parsed
 	justification string
-	// disabled, if set, is the answer already: the session's approval policy is never.
+	// disabled is set if the session's approval policy is never. It is the error to return instead of asking.
 	disabled error
 }
 
@@ -183,7 +185,7 @@ func (c *call) escalate(ctx context.Context, pt petition, describe describer) (r
 			return request{}, err
 		}
 		for i := range asked {
-			// Only a protection that the person was told of is lifted.
+			// A grant overrides a protection only if the prompt told the person about that protection.
 			asked[i].Lifts = asked[i].Kind() == sdk.GrantWrite && p.Standings[i].Guarded()
 			note := grantNote(pt.lacking[i], p.Standings[i], p)
 			if note.Warning, err = p.warning(asked[i].Grant); err != nil {
@@ -223,7 +225,7 @@ func (c *call) escalate(ctx context.Context, pt petition, describe describer) (r
 			c.approved = nil
 		}
 	}
-	// A grant may have been revoked while the person thought.
+	// Read the log again, because a grant may have been revoked while the request waited.
 	state, err := c.log.State()
 	c.state.Grants, wider.state.Grants = state.Grants, state.Grants
 	return wider, err
@@ -313,7 +315,7 @@ func (c *call) ask(ctx context.Context, req sdk.ApprovalRequest) (sdk.Decision, 
 	return decision, escalation.Refusal(decision, subject, req)
 }
 
-// What the texts call a call.
+// These are the nouns that messages use for a call.
 const (
 	subjectCommand   = "command"
 	subjectOperation = "operation"

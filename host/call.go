@@ -16,7 +16,7 @@ import (
 // call is one logged call in progress, of a tool or from Run or Exec.
 type call struct {
 	*Session
-	// state is the fold as of the call's own event, whose seq it has.
+	// state is the session's state as of the call's own event in the log, and has that event's sequence number.
 	state sessionlog.State
 	asker sdk.Asker
 	// provider carries out the call.
@@ -34,17 +34,18 @@ type call struct {
 	streamed bool
 	// background is true if the call would start a job.
 	background bool
-	// limit and asking are those of the [ToolCall].
+	// limit and asking are [ToolCall.Limit] and [ToolCall.Asking].
 	limit  TextLimit
 	asking func(sdk.ApprovalRequest) (decided func())
-	// startsIn is the kept folder, if the command starts there, and trail reports the folder that it ends in.
+	// startsIn is the kept working folder, if the command starts there. trail reports the folder in
+	// which the command ends.
 	startsIn string
 	trail    *cwd.Trail
 	// environ is [Command.Environ].
 	environ []string
 	// limits is [Command.Limits].
 	limits sdk.Limits
-	// harmless is true if the call only stops or reads, and so goes on when the log's disk is full.
+	// harmless is true if the call only stops a job or reads. Such a call goes on even when the log's disk is full.
 	harmless bool
 	// unlogged is why a harmless call has no event in the log. Its seq is then zero.
 	unlogged error
@@ -58,8 +59,8 @@ type call struct {
 	record sessionlog.ToolResult
 }
 
-// logged runs do between a call's two events. A call that cannot be logged does not run,
-// unless the disk is full and the call only stops or reads: stopping a job may be the only way to make room.
+// logged logs the call, runs do, and logs the result. A call that cannot be logged does not run, unless
+// the disk is full and the call only stops or reads: stopping a job may be the only way to make room.
 func (s *Session) logged(ctx context.Context, event *sessionlog.ToolCall, asker sdk.Asker, do func(context.Context, *call) Result) Result {
 	ctx, leave, err := s.enter(ctx)
 	if err != nil {
@@ -89,7 +90,8 @@ func (s *Session) logged(ctx context.Context, event *sessionlog.ToolCall, asker 
 	result = c.withChanges(result)
 	result.Text = c.fitted(result)
 	if err := c.append(c.finish(result)); err != nil {
-		// The call has happened, and an error now would invite running it again.
+		// The call has already run, and returning an error would invite running it again. So the
+		// failure is only a notice.
 		s.notify(err.Error())
 		result.Text = render.Lines(result.Text, "[this result could not be logged: "+err.Error()+"]")
 	}
@@ -146,6 +148,6 @@ func failure(err error) Result {
 func (c *call) logNetwork(d sdk.NetworkDecision) {
 	event := &sessionlog.NetworkDecision{Call: c.state.Seq, Target: sessionlog.Text(d.Target), Allowed: d.Allowed, Reason: d.Reason}
 	if err := c.append(event); err != nil {
-		c.notify(fmt.Sprint("a decision of the proxy was not logged: ", err))
+		c.notify(fmt.Sprint("a decision of the network proxy could not be logged: ", err))
 	}
 }

@@ -23,8 +23,9 @@ func (r *Runtime) Changed() string {
 		if now == was {
 			continue
 		}
-		// A new time alone says little of a compiled program: a build that finds nothing to do sets it.
-		// The kernel refuses writes to one that is running, and reads any other afresh when it starts.
+		// A new change time alone does not show that a compiled program has changed, because a build
+		// with nothing to do also sets it. Ignoring it is safe: the kernel refuses writes to a program
+		// that is running, and reads any other afresh when it starts.
 		now.Changed = was.Changed
 		if now != was || !compiled(path) {
 			return path

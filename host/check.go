@@ -8,8 +8,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Check returns the error with which the policy or the runner would refuse the session's next command, or nil.
-// It runs nothing, and makes nothing writable. It makes the session's place, if it is to have one.
+// Check returns the error with which the policy or the runner would refuse the session's next command, or nil. It
+// runs nothing, and makes nothing writable. If the deployment gives sessions places, it creates this session's.
 func (s *Session) Check(ctx context.Context) error {
 	if s.rt.shell == nil {
 		return errNotStarted(sdk.SeamShell)
@@ -31,8 +31,8 @@ func (s *Session) Check(ctx context.Context) error {
 	}
 	enforced, err := p.site.Enforced(ctx, p.Policy)
 	if gaps := slices.Concat(enforced.Gaps, p.Gaps); err == nil && enforced.Backend != "" && p.Policy.RequireFull && len(gaps) > 0 {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and the %s backend has the gaps %v here", enforced.Backend, gaps).
-			WithFix("docs/security.md says how to close each; or unset require_full_enforcement")
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and the %s runner has the gaps %v here", enforced.Backend, gaps).
+			WithFix("docs/security.md says how to close each gap; or unset require_full_enforcement")
 	}
 	return err
 }

@@ -10,31 +10,32 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Composition is what a deployment came to.
+// Composition describes a loaded deployment: its defaults, its plugins and its hooks.
 type Composition struct {
 	// File is empty for the built-in deployment.
 	File, Profile string
 	StateDir      string
-	// Workspace and Mode are the defaults.
+	// Workspace and Mode are the defaults for a new session.
 	Workspace string
 	Mode      sdk.Mode
 	Network   sdk.NetworkMode
 	Limits    sdk.Limits
 	// Plugins are the ones that were started.
 	Plugins []PluginInfo
-	// Hooks are one line each, for a person to read.
+	// Hooks has one line for each hook, for a person to read.
 	Hooks []string
-	// Notices say what the deployment asks for and may not get. Each session starts with them too.
+	// Notices warn of settings in the deployment that may not take effect. Each new session also starts with them.
 	Notices []string
 }
 
 // PluginInfo is one running plugin.
 type PluginInfo struct {
 	Seam sdk.Seam
-	// Name is the deployer's label; Provider and Version are what the plugin calls itself.
+	// Name is the plugin's label in the deployment file. Provider and Version are the name and version
+	// that the plugin reports.
 	Name, Provider, Version string
 	Path                    string
-	// Traits is set for a shell and an fs.
+	// Traits is set only for a shell or fs plugin.
 	Traits *sdk.Traits
 }
 
@@ -71,14 +72,14 @@ func (r *Runtime) notices(state sessionlog.State) []string {
 	for _, m := range r.plugins.Composition() {
 		if (m.Seam == sdk.SeamShell || m.Seam == sdk.SeamFS) && !m.Traits.Confines && len(ignored) > 0 {
 			notices = append(notices, fmt.Sprintf("the %s plugin %q does not confine, so these are not enforced for it: %s; "+
-				"use a plugin that confines, or set mode = %q to say that you mean it", m.Seam, m.Name, strings.Join(ignored, "; "), sdk.DangerFullAccess))
+				"use a plugin that confines, or set mode = %q to confirm that you want no sandbox", m.Seam, m.Name, strings.Join(ignored, "; "), sdk.DangerFullAccess))
 		}
 	}
 	return notices
 }
 
-// Backends has the sandbox plugin try each of its backends. The list is empty
-// without such a plugin, or if it offers no survey.
+// Backends has the sandbox plugin try each of its runners. The list is empty if there is no sandbox
+// plugin, or if it is not an [sdk.Surveyor].
 func (r *Runtime) Backends(ctx context.Context) ([]sdk.BackendStatus, error) {
 	if surveyor, ok := r.sandbox.(sdk.Surveyor); ok {
 		return surveyor.Survey(ctx)

@@ -12,8 +12,9 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// keptFolder is where bash calls start under [SessionOptions.KeepCwd]. A command chooses it, so it is only ever
-// the default of the workdir parameter: it has no part in the root, the policy or the paths of the file tools.
+// keptFolder is where bash calls start under [SessionOptions.KeepCwd]. A command chooses it, so it is
+// not trusted. It is only the default of the workdir parameter, and has no effect on the root, the
+// policy or the paths of the file tools.
 type keptFolder struct{ dir atomic.Pointer[string] }
 
 // path is empty until a command moves, and for a session that keeps no folder.
@@ -34,7 +35,8 @@ func (c *call) followCwd(cmd sdk.Command) sdk.Command {
 	return cmd
 }
 
-// withoutTrail takes the report of followCwd out of a command's stdout. The function ends the stream.
+// withoutTrail removes the report that followCwd added from a command's stdout. Call the returned
+// function when the stream ends.
 func (c *call) withoutTrail(stdout io.Writer) (_ io.Writer, flush func()) {
 	if c.trail == nil {
 		return stdout, func() {}
@@ -49,7 +51,8 @@ func (c *call) keepCwd(result Result) Result {
 	}
 	before := c.kept.path()
 	if c.startsIn != "" && errors.Is(result.Err, sdk.ErrInvalidWorkdir) {
-		// Running the command in the root instead would aim it at other files than the model meant.
+		// The kept folder cannot be used. The command is not run in the root instead, where it would
+		// act on other files than the model meant.
 		c.kept.dir.Store(nil)
 		result.Text = render.Lines(result.Text, "[cwd: the kept folder cannot be used, so nothing ran; the next command starts in the workspace root]")
 		return result

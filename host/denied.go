@@ -18,7 +18,8 @@ import (
 
 // advice is what a result says of its denials.
 type advice struct {
-	// markers say what was denied and why, and hint what to send next. The hint is empty if nobody could be asked.
+	// markers say what was denied and why. hint tells the model what to send next, and is empty if
+	// nobody could be asked.
 	markers []string
 	hint    string
 	grants  []sdk.Grant
@@ -39,7 +40,7 @@ func (c *call) advise(ctx context.Context, ran *call, p plan, denials []sdk.Deni
 	a.markers = append(a.markers, render.HalfDone(denials, repair)...)
 	retry := request{provider: ran.provider, state: c.state, mode: p.mode, grants: p.grants[:p.own]}
 	if a.grants = c.suggest(ctx, retry, p.site, site.Denied{Policy: p.Policy, Denials: denials, Command: ran.command}); len(a.grants) > 0 {
-		// What was allowed once must be asked for again.
+		// Grants that were allowed for this call only must be asked for again in the retry.
 		a.grants = slices.Concat(ran.approved, a.grants)
 	}
 	if ran.final {
@@ -136,7 +137,7 @@ func whyDenied(p plan, d sdk.Denial, rule sdk.Rule) string {
 	case !onDisk || d.Op == sdk.OpConnect || d.Op == sdk.OpRead || d.Op == sdk.OpMount:
 		return ""
 	case rule.Access == sdk.AccessWrite:
-		return "it is writable, but this would change its folder, move or make a protected path, or make a device"
+		return "the path is writable, but the operation would change the folder that holds it, move or create a protected path, or create a device"
 	}
 	return reason(rule, p.mode)
 }
@@ -160,7 +161,7 @@ func (c *call) retry(ran sdk.Mode, denials []sdk.Denial) sdk.Mode {
 	return modes[0]
 }
 
-// PastDenial is something that a session was refused.
+// PastDenial is a denial from one of a session's earlier calls.
 type PastDenial struct {
 	sdk.Denial
 	Time time.Time

@@ -33,8 +33,8 @@ type Program struct {
 	Started func(*sdk.Report)
 }
 
-// Exec confines a program through the sandbox seam, as `cordon exec` does. It is
-// a child of this process, and keeps the files, the terminal and the process group.
+// Exec runs a whole program in the sandbox, as `cordon exec` does. It uses the sandbox plugin, and no shell plugin.
+// The program is a child of this process, and keeps the standard streams, the terminal and the process group.
 func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 	if len(prog.Argv) == 0 {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "there is no program to run").WithFix("name one")
@@ -43,7 +43,7 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 		return nil, err
 	}
 	if s.rt.deployment.Plugin(sdk.SeamSandbox) == nil {
-		return nil, sdk.NewError(sdk.ErrSandboxUnavailable, "exec confines through the sandbox seam, and no plugin provides it").
+		return nil, sdk.NewError(sdk.ErrSandboxUnavailable, "`cordon exec` needs a sandbox plugin, and the deployment has none").
 			WithFix(`use a profile with plugin "sandbox" "sandbox-local" {}`)
 	}
 	if s.rt.sandbox == nil {

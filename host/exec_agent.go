@@ -37,7 +37,8 @@ func (c *call) prepareAgent(ctx context.Context, prog Program, req *request) (wh
 	trial := *req
 	trial.trial = true
 	p, err := c.plan(trial)
-	// What a confined agent wrote must never run unconfined, so with full access the agent has the user's own folders.
+	// Files that a confined agent wrote must never be loaded by an unconfined one. So under full access
+	// the agent uses the user's own folders, and not its private home.
 	if err != nil || p.mode == sdk.DangerFullAccess {
 		return plain, err
 	}
@@ -50,7 +51,7 @@ func (c *call) prepareAgent(ctx context.Context, prog Program, req *request) (wh
 		c.notify(notice)
 	}
 	if req.agent.SharesLogin && p.Policy.RequireFull {
-		c.notify(fmt.Sprintf("the gap %s comes from your login to %s; log out, and give it an API key", sdk.GapAgentLogin, agent.Name))
+		c.notify(fmt.Sprintf("the gap %s comes from your login to %s; to close the gap, log out of the agent and give it an API key", sdk.GapAgentLogin, agent.Name))
 	}
 
 	ctx, stop := context.WithCancel(ctx)
@@ -60,7 +61,7 @@ func (c *call) prepareAgent(ctx context.Context, prog Program, req *request) (wh
 		stop()
 		following.Wait()
 		if err := home.Close(); err != nil {
-			c.notify(fmt.Sprintf("a login that %s renewed may not have reached your own copy (%s); the next run tries again", agent.Name, sdk.Visible(err.Error())))
+			c.notify(fmt.Sprintf("%s renewed its login, and the new tokens may not have been copied back to your own home folder (%s); the next run tries again", agent.Name, sdk.Visible(err.Error())))
 		}
 	}}, nil
 }

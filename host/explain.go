@@ -12,7 +12,7 @@ type Explanation struct {
 	// Path is canonical.
 	Path string
 	Mode sdk.Mode
-	// Read and Write are the policy's verdict, which binds each plugin that confines.
+	// Read and Write say what the policy allows. Only plugins that confine enforce that.
 	Read, Write bool
 	Rule        sdk.Rule
 	// Reason is the rule in words.
@@ -31,8 +31,8 @@ type Allowed struct {
 	Confined bool
 }
 
-// Explain judges a path, absolute or relative to the root, under mode, or under
-// the session's if that is empty. It switches nothing.
+// Explain says what the policy allows at a path, which is absolute or relative to the workspace root.
+// It judges under mode, or under the session's mode if mode is empty. It does not change the session.
 func (s *Session) Explain(ctx context.Context, path string, mode sdk.Mode) (Explanation, error) {
 	if err := s.rt.checkSwitch(Switch{Mode: mode}); err != nil {
 		return Explanation{}, err
@@ -71,7 +71,7 @@ func (s *Session) Explain(ctx context.Context, path string, mode sdk.Mode) (Expl
 		if by.Confines {
 			return Allowed{Read: e.Read, Write: write, Confined: true}
 		}
-		// Such a plugin does everything, unless its calls are refused altogether.
+		// A plugin that does not confine can read and write everything, unless the host refuses its calls altogether.
 		runs := s.admitUnconfined(state) == nil
 		return Allowed{Read: runs, Write: runs}
 	}
@@ -83,9 +83,9 @@ func (s *Session) Explain(ctx context.Context, path string, mode sdk.Mode) (Expl
 	case !s.rt.confined():
 		e.Reason = "this deployment confines nothing"
 	case !e.Commands.Confined:
-		e.Reason += "; only the file tools are held to this, since the shell plugin does not confine"
+		e.Reason += "; this applies only to the file tools, since the shell plugin does not confine"
 	case e.FileTools != nil && !e.FileTools.Confined:
-		e.Reason += "; only commands are held to this, since the fs plugin does not confine"
+		e.Reason += "; this applies only to commands, since the fs plugin does not confine"
 	}
 	return e, nil
 }
@@ -98,13 +98,13 @@ func grantOf(rule sdk.Rule) sdk.Grant {
 	return sdk.NewGrant(sdk.GrantRead, rule.Path)
 }
 
-// reason is a rule in words, and how to lift it if it is a default.
+// reason describes a rule in words. For a default rule it also says how to override it.
 func reason(rule sdk.Rule, mode sdk.Mode) string {
 	if rule.Source == sdk.SourceSecret && rule.Access == sdk.AccessHidden {
-		return ruleReason(rule, mode) + "; name it in policy.readable or policy.writable to lift that"
+		return ruleReason(rule, mode) + "; name it in policy.readable or policy.writable to override that"
 	}
 	if rule.Source == sdk.SourceAgent || rule.Source == sdk.SourceGit {
-		return ruleReason(rule, mode) + "; name it in policy.writable to lift that"
+		return ruleReason(rule, mode) + "; name it in policy.writable to override that"
 	}
 	return ruleReason(rule, mode)
 }
@@ -132,7 +132,7 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 	case sdk.SourceSecret:
 		what = "is a well-known place for secrets, which policy.hide_secrets hides"
 		if rule.Access != sdk.AccessHidden {
-			what = "lies among secrets and is none, so policy.hide_secrets leaves it readable"
+			what = "lies among secrets but is not a secret itself, so policy.hide_secrets leaves it readable"
 		}
 	case sdk.SourceState:
 		what = "holds Cordon's state, and is always protected"
@@ -143,11 +143,11 @@ func ruleReason(rule sdk.Rule, mode sdk.Mode) string {
 	case sdk.SourceProgram:
 		what = "is a program that Cordon starts, and is always protected"
 	case sdk.SourceLimits:
-		what = "holds the limits of commands, and is always protected while there are any"
+		what = "holds the cgroup files that set commands' limits, and is always protected while any limit is set"
 	case sdk.SourceAgent:
 		what = "is where agents find servers and hooks to start, and is protected by default"
 	case sdk.SourceAgentHome:
-		what = "is in the confined agent's home, which starts from your own settings; change those, outside the sandbox"
+		what = "is in the confined agent's home, which starts from your own settings; change your own settings instead, outside the sandbox"
 	case sdk.SourceAgentState:
 		what = "is used by agents that run unconfined, and is protected from confined commands"
 	case sdk.SourceSocket:

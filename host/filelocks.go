@@ -15,7 +15,7 @@ import (
 const (
 	// fileLocks is how many locks all files share, so that the state folder does not grow with them.
 	fileLocks = 16
-	// The wait for one comes in steps, between which a cancelled call gives up.
+	// The wait for a lock is cut into steps, so that a cancelled call can give up between them.
 	fileLockStep  = 250 * time.Millisecond
 	fileLockSteps = 40
 )
@@ -24,7 +24,8 @@ const (
 // No confined command can hold the lock. If it cannot be made, or its holder has been stopped, the change goes on
 // under the plugin's own checks.
 func (s *Store) lockFile(ctx context.Context, canonical string) (unlock func(), _ error) {
-	// The last name alone, in one case, is the same through a second mount and in a folder that ignores case.
+	// The lock is chosen by the file's last name in one case, which stays the same through a second
+	// mount and in a folder that ignores case.
 	n := crc32.ChecksumIEEE([]byte(strings.ToLower(filepath.Base(canonical)))) % fileLocks
 	path := filepath.Join(s.dir, "locks", fmt.Sprintf("%d.change", n))
 	for range fileLockSteps {

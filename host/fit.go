@@ -10,10 +10,11 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// TextLimit is the most text that a caller shows to its model uncut. A field that is zero sets no limit.
+// TextLimit is the most text that a caller can show to its model without cutting it. A field that is
+// zero sets no limit.
 type TextLimit struct{ Bytes, Lines int }
 
-// MinTextBytes and MinTextLines leave room for Cordon's own lines. A lower limit counts as these.
+// MinTextBytes and MinTextLines leave room for Cordon's own lines. A lower limit is raised to these.
 const (
 	MinTextBytes = 4000
 	MinTextLines = 100
@@ -34,7 +35,7 @@ type printed struct{ stdout, stderr capture.Output }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-// fitted returns the result's text, valid and within the call's limit. A command's output gives way first,
+// fitted returns the result's text, valid and within the call's limit. A command's output is cut first,
 // so that the lines that follow it stay whole. Whatever is cut can be read in a spill file.
 func (c *call) fitted(result Result) string {
 	text := validText(result.Text)
@@ -60,7 +61,8 @@ func (c *call) fitted(result Result) string {
 	return ends(max(0, c.limit.largest(len(text)/2, ends)))
 }
 
-// fittedWindow drops a window's last lines until it is within the call's limit. Its text then says how to read on.
+// fittedWindow drops the last lines of a read until the result is within the call's limit. The text
+// then says how to read on.
 func (c *call) fittedWindow(window sdk.ReadResult, offset int) string {
 	text := render.Window(window, offset)
 	if c.limit.Holds(text) || len(window.Lines) < 2 {

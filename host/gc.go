@@ -24,7 +24,7 @@ import (
 type GCOptions struct {
 	// OlderThan is how long a log, spill or cache must have gone unused.
 	OlderThan time.Duration
-	// DryRun removes nothing, and returns what would go.
+	// DryRun removes nothing, and returns what would be removed.
 	DryRun bool
 }
 
@@ -95,7 +95,7 @@ func (s *Store) logCandidates() ([]candidate, error) {
 	return found, err
 }
 
-// draftAge is far longer than any file takes to make, so that none is taken from its writer.
+// draftAge is far longer than any file takes to write, so that GC never removes a file that is still being written.
 const draftAge = time.Hour
 
 func (s *Store) draftCandidates() (found []candidate) {
@@ -165,7 +165,8 @@ func (s *Store) agentCandidates() (found []candidate) {
 	return found
 }
 
-// recordCandidates spares every path that exists, however old: what a command wrote there is there still.
+// recordCandidates never offers the record of a folder that still exists, however old, because what a
+// command wrote there is still there.
 func (s *Store) recordCandidates() (found []candidate, err error) {
 	entries, err := trust.RecordIn(s.dir).Entries()
 	for _, entry := range entries {
@@ -190,10 +191,10 @@ func treeSize(dir string) (size int64) {
 	return size
 }
 
-// removeCache opens up read-only folders first, such as Go's module cache has.
-// Confined commands write here, so it follows no link out of the cache.
+// removeCache first makes read-only folders writable, since Go's module cache has such folders.
+// Confined commands can write in the cache, so it follows no link out of it.
 func removeCache(dir string) error {
-	// RemoveAll reports whatever stays in its way.
+	// A failure here is ignored, because RemoveAll reports whatever it cannot remove.
 	_ = os.Chmod(dir, 0o700)
 	if root, err := os.OpenRoot(dir); err == nil {
 		_ = fs.WalkDir(root.FS(), ".", func(path string, e fs.DirEntry, err error) error {

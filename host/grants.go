@@ -32,7 +32,7 @@ type HeldGrant struct {
 	Warning string `json:"warning,omitempty"`
 	// World is set for a grant that holds only in sessions' places, such as the pods of one namespace.
 	World string `json:"world,omitempty"`
-	// Problem says why the grant opens nothing at present, if it does not.
+	// Problem says why the grant has no effect at present. It is empty if the grant is in force.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -59,7 +59,8 @@ func (s *Session) Grants(context.Context) ([]HeldGrant, error) {
 	return list, nil
 }
 
-// judgeHeld returns a remembered grant's warning, or why it opens nothing. It makes no place just to look at one.
+// judgeHeld returns a remembered grant's warning, or why the grant has no effect. It does not create a
+// place just to check a grant.
 func (s *Session) judgeHeld(h sessionlog.Held, state sessionlog.State) (warning string, _ error) {
 	if h.World != "" || s.place != nil {
 		if s.rt.shell == nil {
@@ -75,7 +76,8 @@ func (s *Session) judgeHeld(h sessionlog.Held, state sessionlog.State) (warning 
 	return p.warning(g.Grant)
 }
 
-// checkHeld says why the deployment leaves a remembered grant out. A path in a pod is not the path of that name on the host.
+// checkHeld says why the deployment leaves a remembered grant out. A grant for a path in a pod does not
+// apply to the path of the same name on the host.
 func (r *Runtime) checkHeld(h sessionlog.Held) error {
 	if world := r.placeWorld(); h.World != world {
 		return sdk.NewError(sdk.ErrGrantRefused, "%s was granted for %s, and this deployment acts in %s",
@@ -96,7 +98,7 @@ func ruleOf(h sessionlog.Held) policy.Grant {
 	return policy.Grant{Grant: sdk.Grant(h.Grant), Folder: h.Folder}
 }
 
-// held returns the remembered grants that the deployment admits. With none, it costs one stat.
+// held returns the remembered grants that the deployment admits. If there are none, that costs one stat.
 func (s *Session) held(state sessionlog.State) []sessionlog.Held {
 	stored, err := s.workspaceGrants.List()
 	if err != nil {
@@ -111,7 +113,8 @@ func (s *Session) held(state sessionlog.State) []sessionlog.Held {
 	})
 }
 
-// confiningMode is the mode by which a grant that is to be remembered is judged: the session may be switched later.
+// confiningMode is the mode under which a grant is vetted before it is remembered. It is always a mode
+// that confines, because the session's mode may change later.
 func (r *Runtime) confiningMode(state sessionlog.State) sdk.Mode {
 	if mode := r.mode(state); mode != sdk.DangerFullAccess {
 		return mode
@@ -131,12 +134,12 @@ func checkRemembered(scope sdk.Scope) error {
 	if scope == sdk.ScopeSession || scope == sdk.ScopeWorkspace {
 		return nil
 	}
-	return sdk.NewError(sdk.ErrInvalidArgs, "no grant is remembered with the scope %q", scope).
+	return sdk.NewError(sdk.ErrInvalidArgs, "a grant with the scope %q cannot be remembered", scope).
 		WithFix("use %s or %s", sdk.ScopeSession, sdk.ScopeWorkspace)
 }
 
-// Grant remembers a grant for the session or for its workspace, and returns once that is on the disk.
-// It holds from the next call, in every process. Nobody is asked, so never offer it to a model.
+// Grant remembers a grant for the session or for its workspace, and returns once that is on the disk. The
+// grant applies from the next call, in every process. Nobody is asked, so never offer this method to a model.
 func (s *Session) Grant(ctx context.Context, grant sdk.Grant, scope sdk.Scope, reason string) (HeldGrant, error) {
 	if err := checkRemembered(scope); err != nil {
 		return HeldGrant{}, err
@@ -162,7 +165,7 @@ func (s *Session) Grant(ctx context.Context, grant sdk.Grant, scope sdk.Scope, r
 		return HeldGrant{}, err
 	}
 	if g.Kind() == sdk.GrantRead && !p.Standings[0].Guarded() {
-		// It would uncover the path, unseen, if that were ever hidden.
+		// A needless read grant is refused, because it would silently uncover the path if that were hidden later.
 		return HeldGrant{}, sdk.NewError(sdk.ErrInvalidArgs, "%s is not hidden, so it can be read already", sdk.Visible(g.Path())).
 			WithFix("no grant is needed")
 	}
@@ -193,7 +196,7 @@ func (s *Session) remember(list []policy.Grant, scope sdk.Scope, via, reason str
 		}
 		if len(held) > grants.MaxHeld {
 			return nil, sdk.NewError(sdk.ErrGrantRefused, "a %s keeps at most %d grants", scope, grants.MaxHeld).
-				WithFix("revoke some, or grant a folder in place of the files in it")
+				WithFix("revoke some, or grant one folder instead of each file in it")
 		}
 		return held, nil
 	}
@@ -217,7 +220,7 @@ func (s *Session) remember(list []policy.Grant, scope sdk.Scope, via, reason str
 	return added, err
 }
 
-// record logs a change to the workspace's grants, which has been made whether or not that works.
+// record logs a change to the workspace's grants. The change has already been made, and stands even if logging fails.
 func (s *Session) record(events ...sessionlog.Payload) {
 	if _, err := s.log.Append(events...); err != nil {
 		s.notify(fmt.Sprint("a change to the workspace's grants was not logged: ", err))
@@ -256,7 +259,7 @@ func (s *Session) Revoke(_ context.Context, grant sdk.Grant, scope sdk.Scope) (R
 	}
 	event := &sessionlog.GrantRevoked{Scope: scope, Source: sessionlog.SourceUser}
 	notHeld := sdk.NewError(sdk.ErrInvalidArgs, "the %s does not hold the grant %s", scope, sdk.Visible(string(parsed.Grant.Grant))).
-		WithFix("`cordon grants` lists those that are held, and --session names the session of one")
+		WithFix("`cordon grants` lists the grants; to revoke a session's grant, add --session")
 	// The name as it was typed comes first, since the path of a stored grant may have become a link.
 	find := func(held []sessionlog.Held) bool {
 		for _, name := range sessionlog.Grants([]sdk.Grant{parsed.Literal, parsed.Grant.Grant}) {

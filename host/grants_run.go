@@ -14,8 +14,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// lend makes what the plan's rules name and the disk lacks, for a command. It admits the
-// call again without an entry of policy.writable, or a remembered grant, that cannot be made.
+// lend creates, for a command, the paths that the plan's rules name and that do not exist. If an entry of
+// policy.writable or a remembered grant cannot be created, it admits the call again without that entry or grant.
 func (s *Session) lend(p plan, req request) (_ plan, err error) {
 	p.lent, err = p.site.Lend(site.Needs{
 		Policy: p.Policy, Placeholders: p.Placeholders, Writable: req.provider.onSite(), Scratch: s.needsScratch(p, req),
@@ -36,8 +36,8 @@ func (s *Session) lend(p plan, req request) (_ plan, err error) {
 		return p, nil
 	}
 	failed := p.lent.Failed
-	err = sdk.NewError(sdk.ErrGrantRefused, "%s opens nothing, because its path cannot be made", sdk.Visible(string(failed))).
-		WithCause(errors.New(p.lent.Why)).WithFix("a grant cannot lift a folder's own permissions")
+	err = sdk.NewError(sdk.ErrGrantRefused, "the grant %s has no effect, because its path cannot be created", sdk.Visible(string(failed))).
+		WithCause(errors.New(p.lent.Why)).WithFix("a grant cannot override a folder's own permissions")
 	if !slices.ContainsFunc(p.grants[p.own:], func(g policy.Grant) bool { return g.Grant == failed }) {
 		return p, err
 	}

@@ -37,7 +37,7 @@ func (s *Session) vet(ctx context.Context, req request) (plan, error) {
 	for _, g := range req.grants {
 		if s.place != nil && s.rt.deployment.Policy.Network == sdk.NetworkNone && g.Path() == "" {
 			return plan{}, sdk.NewError(sdk.ErrGrantRefused, "%s cannot be granted: the network of the session's whole place is closed", sdk.Visible(string(g.Grant))).
-				WithFix("do without it, or ask the user to change policy.network")
+				WithFix("work without that host, or ask the user to change policy.network")
 		}
 		asked = append(asked, g.Grant)
 	}
@@ -50,7 +50,7 @@ func (s *Session) vet(ctx context.Context, req request) (plan, error) {
 	return p, p.checkEnforceable(ctx)
 }
 
-// checkEnforceable asks the runner whether it could hold a command to the plan.
+// checkEnforceable asks the sandbox plugin whether its runner could enforce the plan.
 func (p plan) checkEnforceable(ctx context.Context) error {
 	if p.Policy.Mode == sdk.DangerFullAccess {
 		return nil
@@ -61,7 +61,7 @@ func (p plan) checkEnforceable(ctx context.Context) error {
 	}
 	if p.Policy.RequireFull && len(enforced.Gaps) > 0 {
 		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and with these grants a call would have the gaps %v", enforced.Gaps).
-			WithFix("ask for less; docs/security.md explains each gap")
+			WithFix("ask for fewer or narrower grants; docs/security.md explains each gap")
 	}
 	return err
 }

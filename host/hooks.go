@@ -15,8 +15,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// hooked runs do between the deployment's hooks. Those before come ahead of any
-// prompt, so that nobody is asked about a call that a hook forbids.
+// hooked runs do between the deployment's hooks. The pre_tool hooks run before any prompt, so that
+// nobody is asked about a call that a hook forbids.
 func (c *call) hooked(ctx context.Context, tc ToolCall, args tools.Args, do func() Result) Result {
 	if len(c.rt.deployment.Hooks) == 0 {
 		return do()
@@ -39,7 +39,7 @@ func (c *call) hooked(ctx context.Context, tc ToolCall, args tools.Args, do func
 		in.Response.Stdout, in.Response.Stderr = &o.Stdout.Text, &o.Stderr.Text
 		in.Response.Success, in.Response.Interrupted = o.exitCode() != nil && o.ExitCode == 0, o.Signal != "" || o.TimedOut
 	}
-	if result.Err = c.runHooks(ctx, deploy.PostTool, in, "the call has run, but a post_tool hook blocked going on"); result.Err != nil {
+	if result.Err = c.runHooks(ctx, deploy.PostTool, in, "the call has run, but a post_tool hook blocked further work"); result.Err != nil {
 		result.Text = render.Lines(result.Text, render.Error(result.Err))
 	}
 	return result
@@ -53,8 +53,8 @@ func (c *call) hookInput(tc ToolCall) hooks.Input {
 	}
 }
 
-// ownHookArguments writes the arguments of an agent's own tool as a hook gets those of Cordon's: with no needless
-// escape, so that grep finds a ">". A path, unless it is empty, becomes file_path.
+// ownHookArguments encodes the arguments of an agent's own tool in the form that a hook gets for Cordon's tools. It
+// uses no needless escape, so that a hook's grep finds a ">". A path that is not empty becomes file_path.
 func ownHookArguments(arguments json.RawMessage, path string) json.RawMessage {
 	var members map[string]any
 	dec := json.NewDecoder(bytes.NewReader(arguments))
@@ -83,7 +83,7 @@ func (c *call) runHooks(ctx context.Context, event deploy.HookEvent, in hooks.In
 		if hook.Event != event || !hook.Matches(in.ToolName) {
 			continue
 		}
-		// The session's own mode, whatever the call was granted.
+		// A hook runs under the session's own mode, whatever the call was granted.
 		p, err := c.admit(request{provider: c.rt.commands(), state: c.state, hook: true})
 		if err != nil {
 			return err
@@ -103,7 +103,7 @@ func (c *call) runHooks(ctx context.Context, event deploy.HookEvent, in hooks.In
 		case verdict.Blocked:
 			return sdk.Errorf(sdk.ErrHookBlocked, "%s: %s", blocked, verdict.Reason)
 		case verdict.Reason != "":
-			c.rt.logger.Warn("a hook failed without blocking", "event", event, "command", hook.Command, "reason", verdict.Reason)
+			c.rt.logger.Warn("a hook failed, but did not block the call", "event", event, "command", hook.Command, "reason", verdict.Reason)
 		}
 	}
 	return nil

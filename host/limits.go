@@ -25,7 +25,8 @@ func withUnset(l, other sdk.Limits) sdk.Limits {
 	return sdk.Limits{Memory: cmp.Or(l.Memory, other.Memory), Processes: cmp.Or(l.Processes, other.Processes), CPUs: cmp.Or(l.CPUs, other.CPUs)}
 }
 
-// withLimitsGap adds the one gap that a command outside the sandbox can have too. A nil report gains a body only for that.
+// withLimitsGap adds [sdk.GapLimits], which an unconfined command can have too. A nil report is
+// replaced only if there is such a gap to report.
 func (e *execution) withLimitsGap(report *sdk.Report) *sdk.Report {
 	if e.plan.Policy.Limits.IsZero() {
 		return report
@@ -41,7 +42,8 @@ func (e *execution) withLimitsGap(report *sdk.Report) *sdk.Report {
 	return &whole
 }
 
-// failedAtLimit keeps a command that hit a limit from passing for a success: a script may not notice that a child never ran.
+// failedAtLimit makes a command that hit a limit count as failed, because a script may not notice that
+// one of its children never ran.
 func failedAtLimit(o sdk.Outcome) sdk.Outcome {
 	if o.LimitHit != "" && o.Signal == "" && o.ExitCode == 0 {
 		o.ExitCode = 1

@@ -19,12 +19,14 @@ var crossDevice = sync.OnceValue(func() *regexp.Regexp {
 })
 
 var (
-	// seeksProcess matches the programs that find a process by its name, and signals those that signal one.
+	// seeksProcess matches the programs that find a process by its name. signals matches the programs
+	// that send a signal.
 	seeksProcess = lazyre.New(`\b(pkill|pgrep|killall|pidof)\b`)
 	signals      = lazyre.New(`\b(p?kill|killall)\b`)
 )
 
-// obstacleMarkers explains what the sandbox failed although the policy allows it. What the witness did not see is guessed from the text.
+// obstacleMarkers explains the operations that failed because of the sandbox although the policy allows
+// them. Those that the witness did not see are guessed from the command's output.
 func obstacleMarkers(o *Outcome, command string) []string {
 	report := o.Sandbox
 	if report == nil {
@@ -47,7 +49,8 @@ func obstacleMarkers(o *Outcome, command string) []string {
 
 var updatesCheckout = lazyre.New(`\bgit\b.*\b(checkout|cherry-pick|merge|pull|rebase|reset|revert|stash|switch)\b`)
 
-// hiddenMarkers explains a git that gave up at a hidden file without trying to write it, which is no denial.
+// hiddenMarkers explains why git gave up at a hidden file. Git did not try to write the file, so there
+// is no denial to report.
 func hiddenMarkers(o *Outcome, p sdk.Policy, command string, streamed bool) []string {
 	if o.ExitCode == 0 || o.Sandbox == nil || o.Sandbox.Denied || !p.Hides() || !updatesCheckout().MatchString(command) {
 		return nil
@@ -61,8 +64,8 @@ func hiddenMarkers(o *Outcome, p sdk.Policy, command string, streamed bool) []st
 	return nil
 }
 
-// renameMarkers explains EXDEV under Landlock's first ABI. It is no denial, since the policy
-// allows the rename. Output that was streamed cannot be searched, so then every failure gets the line.
+// renameMarkers explains EXDEV under Landlock's first ABI. It is not a denial, since the policy allows
+// the rename. Output that was streamed cannot be searched, so then every failure gets the line.
 func renameMarkers(o *Outcome, at site.Site, streamed bool) []string {
 	if o.Sandbox == nil || o.Sandbox.Backend != "landlock" || !at.Facts().RefusesRenames {
 		return nil

@@ -36,7 +36,7 @@ func (u FileUse) writes() bool { return u == UseWrite || u == UseEdit }
 
 // OwnFiles is a call of an agent's own file tool.
 type OwnFiles struct {
-	// ID is the agent's name for the call. It may be empty.
+	// ID is the agent's ID for the call. It may be empty.
 	ID  string
 	Use FileUse
 	// Paths are absolute and clean.
@@ -44,13 +44,15 @@ type OwnFiles struct {
 	// Loads are files that the agent would also load for this call, and from which it could start a program outside
 	// the sandbox. The call is refused if commands can write one.
 	Loads []string
-	// Arguments are for the log and the hooks, as Cordon's own read, write or edit would have them.
+	// Arguments are for the log and the hooks. They have the form that Cordon's own read, write or edit
+	// tool would take.
 	Arguments json.RawMessage
 }
 
-// Supervise holds a call of an agent's own file tool to the session's policy. If the policy allows the call, Supervise
-// calls work, which must let the agent go ahead and return when it is done. The call is logged, audited and recorded
-// for undo like one of Cordon's tools. The result's text is for the model, and is empty if there is nothing to tell.
+// Supervise enforces the session's policy on a call of an agent's own file tool. If the policy allows
+// the call, Supervise calls work, which must let the agent go ahead and return when it is done. The
+// call is logged, audited and recorded for undo like one of Cordon's tools. The result's text is for
+// the model, and is empty if there is nothing to tell.
 func (s *Session) Supervise(ctx context.Context, files OwnFiles, work func(context.Context)) Result {
 	if s.rt.shell == nil {
 		return failure(errNotStarted(sdk.SeamShell))
@@ -92,7 +94,7 @@ func (c *call) supervise(ctx context.Context, files OwnFiles, work func(context.
 	c.provider.Confines = c.rt.confined()
 	c.about("", "", files.Paths[0])
 
-	// From here on, a command could move a path that has been judged.
+	// From here on, a running command could redirect a path that has been checked, so watch for commands.
 	overlapped := c.commands.watch()
 	p, err := c.authorise(ctx, wish{}, nil)
 	if err != nil {
@@ -184,7 +186,8 @@ func judgePaths(planned plan, files OwnFiles) (canonical []string, err error) {
 	return canonical, nil
 }
 
-// judgeLoads refuses a file that commands can write. Under read-only that is any which they could write before, or in another session.
+// judgeLoads refuses the call if the agent would load a file that commands can write. Under read-only
+// mode, that includes files which commands could write earlier, or can write in another session.
 func (c *call) judgeLoads(p plan, loads []string) (err error) {
 	if len(loads) == 0 || p.mode == sdk.DangerFullAccess {
 		return nil
@@ -222,7 +225,7 @@ func hiddenUnder(p plan, dir string, use FileUse) string {
 			return r.Path
 		}
 	}
-	// With this gap some matches have no rule, and no witness stands behind the agent's tool.
+	// With this gap some pattern matches have no rule, and the witness does not watch the agent's tool.
 	if (use == UseSearch || use == UseList) && slices.Contains(p.Gaps, sdk.GapHiddenPaths) {
 		return identity.HiddenMatchIn(p.Policy, dir)
 	}

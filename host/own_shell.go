@@ -11,7 +11,7 @@ import (
 // OwnCommand marks a [Command] as a call of an agent's own shell tool. It is then logged as a bash call, the
 // deployment's hooks see it, and the outcome's markers say how the model can ask for more.
 type OwnCommand struct {
-	// ID is the agent's name for the call. It may be empty.
+	// ID is the agent's ID for the call. It may be empty.
 	ID string
 	// Text is the command as the model wrote it, without what the agent wraps around it.
 	// The log, the hooks and the person get this in place of the script.
@@ -20,7 +20,7 @@ type OwnCommand struct {
 	Background bool
 }
 
-// Permit is what [Session.Ask] was allowed. It is good for one run of the same command in the same folder.
+// Permit is the approval that [Session.Ask] obtained. It is valid for one run of the same command in the same folder.
 type Permit struct {
 	session *Session
 	subject string
@@ -32,14 +32,14 @@ type Permit struct {
 	spent    atomic.Bool
 }
 
-// Needed is false if the command had all that it asked for, so that nobody was asked.
+// Needed is false if the command already had all that it asked for, so that nobody was asked.
 func (p *Permit) Needed() bool { return p.workdir != "" }
 
 // toolAsk is the name under which [Session.Ask] is logged.
 const toolAsk = "ask"
 
-// Ask decides a command's request for grants or a wider mode, and runs nothing. It is for an agent that puts its
-// question before it says how it will start the command. Pass the permit in [Command.Permit].
+// Ask decides a command's request for grants or a wider mode, and runs nothing. It is for an agent that must
+// ask for approval before it tells Cordon how it will start the command. Pass the permit in [Command.Permit].
 func (s *Session) Ask(ctx context.Context, cmd Command) (*Permit, error) {
 	if s.rt.shell == nil {
 		return nil, errNotStarted(sdk.SeamShell)
@@ -64,7 +64,7 @@ func (s *Session) Ask(ctx context.Context, cmd Command) (*Permit, error) {
 			return failure(err)
 		}
 		permit.subject, permit.approved = c.subject, c.approved
-		return Result{Text: "(allowed; the command is a call of its own)"}
+		return Result{Text: "(allowed; the command is logged as a separate call)"}
 	})
 	if result.Err != nil {
 		return nil, result.Err

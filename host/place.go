@@ -24,7 +24,8 @@ type placement struct {
 	// sessions counts those that are open.
 	sessions atomic.Int32
 
-	// An ephemeral session has a key that no log keeps, and from its first call a mark that keeps `cordon gc` away.
+	// An ephemeral session's key is in no log. From its first call on, it holds a mark that keeps
+	// `cordon gc` from removing its place.
 	ephemeralKey string
 	mark         *os.File
 }
@@ -37,7 +38,7 @@ func newPlacement(stored bool) *placement {
 	return p
 }
 
-// placeWorld is the shell's world if sessions have places, and otherwise "".
+// placeWorld returns the shell plugin's [sdk.Traits.World] if sessions have places, and otherwise "".
 func (r *Runtime) placeWorld() string {
 	if r.places == nil {
 		return ""
@@ -154,7 +155,7 @@ func (s *Session) notePlace(info sdk.PlaceInfo) error {
 			return nil
 		case was.Instance == "":
 		case was.Durable && now.Durable && was.World == now.World:
-			s.notify("the session's " + gone + "; the new one has the workspace, and nothing else of the old")
+			s.notify("the session's " + gone + "; the new one has the same workspace files, and nothing else from the old one")
 		default:
 			now.Lost, now.UntoldTools, now.UntoldRun = gone, true, true
 		}
@@ -163,8 +164,9 @@ func (s *Session) notePlace(info sdk.PlaceInfo) error {
 	return err
 }
 
-// arrive is [Session.reach] for a call. The first call after files were lost fails and says so. Tools and a caller's own
-// commands are told apart, so that a person who puts the project back does not keep the news from the model.
+// arrive is [Session.reach] for a call. The first call after files were lost fails and says so. The
+// first tool call and the first of a caller's own commands each get that error, so that the model hears
+// of the loss even if a person has already restored the project.
 func (c *call) arrive(ctx context.Context, byTool bool) error {
 	if c.place == nil {
 		return nil
@@ -188,14 +190,14 @@ func (c *call) arrive(ctx context.Context, byTool bool) error {
 		}
 		*untold(&state.Place) = false
 		lost = sdk.NewError(sdk.ErrFilesLost, "the session's %s, and with it every file and job; a new one has taken its place, and this call did not run",
-			state.Place.Lost).WithFix("see what the workspace holds now, and get the project in again if it is missing")
+			state.Place.Lost).WithFix("see what the workspace holds now, and copy or clone the project again if it is missing")
 		return []sessionlog.Payload{&state.Place}
 	})
 	return cmp.Or(err, lost)
 }
 
-// checkPlace keeps a session whose workspace is in a place from going on here, where its root is another folder
-// and its mode would mean something else.
+// checkPlace keeps a session whose workspace is in a place from continuing on this machine, where its
+// root is another folder and its mode would mean something else.
 func (s *Session) checkPlace(state sessionlog.State) error {
 	if s.place != nil || state.Place.Instance == "" {
 		return nil
@@ -229,7 +231,8 @@ func (s *Session) showSpill(path string) (string, error) {
 	return "", errors.New("the session's place has not been reached")
 }
 
-// removalLimit bounds the wait for a place to be removed. One that stays ends when it has been idle.
+// removalLimit bounds the wait for a place to be removed. A place that is not removed in time ends once
+// it has been idle.
 const removalLimit = 15 * time.Second
 
 // leavePlace removes the place of an ephemeral session, unless another session shares it.

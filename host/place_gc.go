@@ -88,7 +88,7 @@ func (r *Runtime) Remove(ctx context.Context, id string) error {
 	}
 	if err != nil {
 		return sdk.NewError(sdk.CodeOf(err), "the session %s is removed, but its place is not", id).WithCause(err).
-			WithFix("it ends when it has been idle, and `cordon gc` removes it sooner")
+			WithFix("the place ends once it has been idle, and `cordon gc` removes it sooner")
 	}
 	return nil
 }
@@ -103,7 +103,8 @@ func (r *Runtime) RemoveOrphans(ctx context.Context, dryRun bool) ([]sdk.PlaceIn
 	if err != nil {
 		return nil, err
 	}
-	// A session is on record before its place is made, so the places are listed first.
+	// The places are listed before the sessions. A session is recorded before its place is made, so no
+	// new place can then look like an orphan.
 	places, err := r.places.Owned(ctx, owner)
 	if err != nil {
 		return nil, err

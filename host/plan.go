@@ -37,16 +37,16 @@ type request struct {
 	writable []string
 	// grants are for this call alone. The plan fails if one of them is refused.
 	grants []policy.Grant
-	// bare leaves out all the remembered grants, and without some of them.
+	// bare leaves out all the remembered grants. without lists individual ones to leave out.
 	bare    bool
 	without []sdk.Grant
 	// unmakeable is [policy.Call.Unmakeable].
 	unmakeable []string
-	// trial says that the plan is only to be looked at, so the person hears nothing of it.
+	// trial says that the plan will only be inspected, so it gives the person no notices.
 	trial bool
 	// admitted says that the call is about to run. Only [Session.admit] sets it.
 	admitted bool
-	// hook is true for a deployer's hook, which gets no grant.
+	// hook is true for a hook from the deployment file, which gets no grant.
 	hook bool
 	// environ, unless it is nil, is the command's environment in place of the host's.
 	environ []string
@@ -63,9 +63,10 @@ type plan struct {
 	site.Plan
 	// site is where it was resolved.
 	site site.Site
-	// mode is the call's. The policy's own is wider for a write grant under read-only.
+	// mode is the call's mode. The policy's own Mode is wider if the call has a write grant under read-only.
 	mode sdk.Mode
-	// grants are in the order of the standings. The first own of them are the request's, and the rest are remembered.
+	// grants are in the same order as their standings. The first own entries are the request's grants,
+	// and the rest are remembered ones.
 	grants []policy.Grant
 	own    int
 	// widened says that the call has writable paths of its own.
@@ -74,7 +75,8 @@ type plan struct {
 	lent site.Loan
 	// gaps are those that the host knows of before anything runs.
 	gaps []sdk.Gap
-	// audited is true if the host checks the disk afterwards, which it can only on the session's site.
+	// audited is true if the host checks the disk afterwards, which it can do only if the call runs on
+	// the session's site.
 	audited bool
 	// needsWitness says that only the witness guards some name, and that the provider may not say so.
 	needsWitness bool
@@ -84,8 +86,8 @@ type plan struct {
 	injection *sdk.Injection
 }
 
-// plan is the one way from a call to its policy, for tools, hooks, Run, Exec and Explain alike.
-// A provider that does not confine is told so, rather than handed rules that it would ignore.
+// plan works out a call's policy. Tools, hooks, Run, Exec and Explain all go through it. A provider
+// that does not confine gets a policy of full access, and not rules that it would ignore.
 func (s *Session) plan(req request) (plan, error) {
 	mode := cmp.Or(req.mode, s.rt.mode(req.state))
 	switch {
@@ -145,8 +147,8 @@ func (p plan) inForce() (grants []sdk.Grant) {
 	return grants
 }
 
-// admit plans a call that is about to run. It refuses one whose provider cannot
-// do what the plan needs, and records what the call could write before it can.
+// admit plans a call that is about to run. It refuses the call if the provider cannot do what the plan
+// needs. Before the call runs, it records which folders the call could write.
 func (s *Session) admit(req request) (plan, error) {
 	if err := s.checkPlace(req.state); err != nil {
 		return plan{}, err
@@ -187,7 +189,7 @@ func (s *Session) admit(req request) (plan, error) {
 	p.needsWitness = req.provider.Features == (sdk.FeatureSet{}) && len(p.Policy.MissingNames()) > 0
 	if p.Policy.RequireFull && len(p.gaps) > 0 {
 		return plan{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and this call has the gaps %v", p.gaps).
-			WithFix("docs/security.md says how to close each; or unset require_full_enforcement")
+			WithFix("docs/security.md says how to close each gap; or unset require_full_enforcement")
 	}
 	if req.provider.files {
 		return p, nil
@@ -220,7 +222,8 @@ func (s *Session) undeclared(by provider, p plan) (gaps []sdk.Gap) {
 	return gaps
 }
 
-// plainlyTrustedPath is what a shell can make of PATH from the policy alone, by comparing names.
+// plainlyTrustedPath is the trusted PATH that a shell plugin could work out by itself, by comparing
+// PATH with the policy's paths.
 func plainlyTrustedPath(p sdk.Policy, path string) string {
 	return strings.Join(slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
 		dir = filepath.Clean(dir)
@@ -235,7 +238,7 @@ func (s *Session) admitUnconfined(state sessionlog.State) error {
 	}
 	if s.rt.deployment.Policy.RequireFull {
 		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and this call's plugin enforces nothing").
-			WithFix("use one that confines, or unset require_full_enforcement in this profile")
+			WithFix("use a plugin that confines, or unset require_full_enforcement in this profile")
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func (c *call) propose(ctx context.Context, args tools.Args, ch change, wider re
 	if err != nil {
 		return req, err
 	}
-	// It looks under the session's own policy, so that merely asking tells nothing of a hidden file.
+	// The file is looked at under the session's own policy, so that merely asking reveals nothing about a hidden file.
 	own, err := c.ownPlan()
 	if err != nil {
 		return req, err
@@ -37,7 +37,7 @@ func (c *call) propose(ctx context.Context, args tools.Args, ch change, wider re
 	req.Path, t.pinned = t.expected, ch.tool == tools.Write || before.Missing
 	req.Change, err = ch.describe(before)
 	if identity.WithMatches(p.Policy, t.expected, false).Decide(t.expected).Access != sdk.AccessWrite {
-		// The fence's refusal comes before any other.
+		// A denial by the policy takes precedence over any other error.
 		return req, errStillDenied(t.expected, before.Missing && own.Policy.Decide(t.expected).Access != sdk.AccessHidden)
 	}
 	return req, cmp.Or(foreseen, err)
@@ -89,8 +89,8 @@ func (c *call) foresee(ctx context.Context, t *target, ch change, own sdk.Policy
 	return before, c.rehearse(ctx, *t, ch, own)
 }
 
-// rehearse asks the fs plugin how a change would fail. The session's own policy goes with the
-// request, so a hidden file is not looked at, and nothing rides on the plugin's changing nothing.
+// rehearse asks the fs plugin how a change would fail. The session's own policy goes with the request,
+// so a hidden file is not looked at, and safety does not depend on the plugin really changing nothing.
 func (c *call) rehearse(ctx context.Context, t target, ch change, own sdk.Policy) error {
 	if !c.rt.fsTraits.Features.Has(sdk.FeatureRehearse) {
 		return nil
@@ -107,7 +107,8 @@ func (c *call) rehearse(ctx context.Context, t target, ch change, own sdk.Policy
 	return sdk.NewError(failed.Code, "the change would fail, so nobody was asked").WithCause(failed)
 }
 
-// maxCompared bounds the file that a change is compared with. Each window of it costs the plugin a read of the whole.
+// maxCompared bounds the size of the file that a change is compared with. For each range of lines that
+// the host asks for, the plugin reads the whole file.
 const maxCompared = 4 << 20
 
 // wholeText returns one version of a file, unless it is too long or the plugin cuts one of its lines.

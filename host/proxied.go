@@ -12,14 +12,14 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Credential is a variable of this process's environment, as it was at [Open], that a program can use and cannot see.
-// It works as a credential block of the deployment file does.
+// Credential is a variable of this process's environment, as it was at [Open], whose value a program
+// can use in requests but cannot see. It works like a credential block in the deployment file.
 type Credential struct {
 	// Env is the variable's name.
 	Env string
-	// Hosts are where its value may go. One without a port means port 443.
+	// Hosts are the only hosts to which the value may be sent. A host without a port means port 443.
 	Hosts []string
-	// Headers, unless empty, are the only request headers that it may go into.
+	// Headers, if it is not empty, lists the only request headers into which the value may be put.
 	Headers []string
 }
 
@@ -44,8 +44,8 @@ func (s *Session) ownCredentials(given []Credential) (checked []policy.Credentia
 	return checked, nil
 }
 
-// equipNetwork refuses a command whose shell would drop a part of its network in silence, and gives one
-// that has a proxy the files and variables with which ordinary clients use that.
+// equipNetwork refuses a command if the shell plugin would silently ignore one of its network settings. If the
+// command has a proxy, equipNetwork gives it the files and variables through which ordinary clients use the proxy.
 func (s *Session) equipNetwork(p *plan, req request) error {
 	network := p.Policy.Network
 	if len(req.credentials) > 0 && len(p.Credentials) == 0 {
@@ -68,7 +68,8 @@ func (s *Session) equipNetwork(p *plan, req request) error {
 	if ssh, err := s.proxyKit.SSH(); err != nil {
 		s.notify("ssh will not use the proxy, because its wrapper cannot be made (" + sdk.Visible(err.Error()) + "); point CORDON_STATE_DIR at another folder")
 	} else if path := current("PATH"); ssh.Bin != "" && path != "" {
-		// GIT_SSH is git's last choice, so it replaces nothing. It serves a script that sets a PATH of its own.
+		// Git tries GIT_SSH last, so setting it overrides none of the user's settings. It is for a
+		// script that sets a PATH of its own.
 		p.Env = append(slices.Clip(p.Env), "PATH="+ssh.Bin+string(filepath.ListSeparator)+path, "GIT_SSH="+cmp.Or(current("GIT_SSH"), ssh.Wrapper))
 		if view.Lacks(p.Policy, ssh.Program) {
 			p.Policy = view.With(p.Policy, ssh.Program, sdk.KindFile, sdk.SourceProgram)
@@ -98,8 +99,9 @@ func (r *Runtime) exposedCredentials() []string {
 	return slices.DeleteFunc(slices.Clone(r.deployment.Policy.Guarded), func(name string) bool { return r.resolver.Getenv(name) == "" })
 }
 
-// withCredentialsGap adds the gap to the report of a command that has no sandbox, and so can read a credential's value from
-// this process. Wiping it here would not close that, since whatever started Cordon has the value too.
+// withCredentialsGap adds the gap to the report of a command that has no sandbox, and so can read a
+// credential's value from this process. Wiping the value from this process would not close the gap,
+// since the process that started Cordon has it too.
 func (e *execution) withCredentialsGap(report *sdk.Report) *sdk.Report {
 	here := e.call.provider.World == sdk.HostWorld
 	if report == nil || report.Mode != sdk.DangerFullAccess || !here || len(e.call.rt.exposedCredentials()) == 0 {

@@ -22,7 +22,7 @@ type Changes struct {
 	Call int64
 	// Created, Modified and Deleted count paths: files, links and folders.
 	Created, Modified, Deleted int
-	// Irreversible are the first of the paths that an undo cannot put back, and MoreIrreversible counts the rest.
+	// Irreversible are the first few paths that an undo cannot put back, and MoreIrreversible counts the rest.
 	Irreversible     []sdk.Omission
 	MoreIrreversible int
 	// Pruned counts the older records that were dropped to make room for this one.
@@ -31,8 +31,8 @@ type Changes struct {
 	Unrecorded string
 }
 
-// Changes returns what the call did to the workspace. It is nil if the call could change nothing, if it is a job
-// that has not ended, and unless the session is stored and the runtime has the snapshot seam.
+// Changes returns what the call did to the workspace. It is nil if the call could change nothing, or is a job
+// that has not ended. It is also nil if the session is not stored, or the runtime has no snapshot plugin.
 func (r Result) Changes() *Changes {
 	if r.changes == nil && r.Outcome != nil {
 		return r.Outcome.Changes
@@ -56,8 +56,8 @@ func (c *Changes) facts() *changesJSON { return (*changesJSON)(c) }
 // records reports whether the session's calls are recorded.
 func (s *Session) records() bool { return s.rt.snapshot != nil && s.stored() }
 
-// snapshotScope returns the session's scope. What is hidden follows the deployment, and not the call, which may
-// have been allowed more. p, which may be nil, is a plan that spares resolving another if it has just those rules.
+// snapshotScope returns the session's scope. The hidden paths come from the deployment and not from the call, which may
+// have been granted more. If p is not nil and has exactly those rules, it is used, to save resolving another plan.
 func (s *Session) snapshotScope(p *plan) (sdk.SnapshotScope, error) {
 	own := s.rt.ownFolders()
 	scope := sdk.SnapshotScope{
@@ -74,7 +74,7 @@ func (s *Session) snapshotScope(p *plan) (sdk.SnapshotScope, error) {
 		p = &bare
 	}
 	for _, r := range p.Policy.Rules {
-		// Most of the well-known secrets are not on any one machine.
+		// Leave out the well-known places for secrets that do not exist, which on any one machine is most of them.
 		idle := r.Source == sdk.SourceSecret && !r.Exists() && !sdk.Within(r.Path, scope.Root)
 		if r.Access == sdk.AccessHidden && r.Source != sdk.SourceSnapshots && !idle {
 			scope.Hidden = append(scope.Hidden, r.Path)
@@ -149,10 +149,10 @@ func (s *Session) recording(ctx context.Context, event *sessionlog.ToolCall) *re
 	return &recording{session: s, ctx: ctx, tool: event.Tool, byPerson: event.Tool == "run" || event.Tool == "exec"}
 }
 
-// maxLabel bounds what a record keeps of a command.
+// maxLabel bounds how much of a command's text a record keeps.
 const maxLabel = 200
 
-// start calls [recording.begin] in the background, and returns what is closed when that is done.
+// start calls [recording.begin] in the background, and returns a channel that is closed when that is done.
 func (r *recording) start(c *call, p *plan) <-chan struct{} {
 	begun := make(chan struct{})
 	go func() {
@@ -163,8 +163,9 @@ func (r *recording) start(c *call, p *plan) <-chan struct{} {
 	return begun
 }
 
-// recordAhead starts a command's recording while its policy is still being resolved, and returns what takes that back if the call is refused.
-// It does so only if the scope needs no policy, and if admitting the call makes nothing on the disk, which would pass for the call's work.
+// recordAhead starts a command's recording while its policy is still being resolved, and returns a function
+// that cancels the recording if the call is refused. It does so only if the scope needs no policy, and if
+// admitting the call creates nothing on the disk, since that would be recorded as the call's work.
 func (c *call) recordAhead(req request) (withdraw func()) {
 	r, configured := c.recording, c.rt.deployment.Policy
 	mayMake := len(req.grants)+len(req.writable)+len(configured.Writable) > 0
@@ -172,7 +173,7 @@ func (c *call) recordAhead(req request) (withdraw func()) {
 		return func() {}
 	}
 	begun := r.start(c, nil)
-	// Otherwise the request would wait on this processor until the policy is done.
+	// Yield, or the goroutine that sends the request would wait on this processor until the policy is resolved.
 	runtime.Gosched()
 	return func() {
 		<-begun
@@ -181,7 +182,8 @@ func (c *call) recordAhead(req request) (withdraw func()) {
 	}
 }
 
-// begin notes the workspace before the call's work. A failure does not stop the call, which may be what frees the disk.
+// begin notes the workspace before the call's work. A failure does not stop the call, because the call
+// may be the one that frees space on a full disk.
 func (r *recording) begin(c *call, p *plan) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -242,9 +244,9 @@ func (r *recording) unrecorded() *sessionlog.Unrecorded {
 	return &sessionlog.Unrecorded{Call: r.record.Call, Label: sessionlog.Text(r.record.Label), Reason: sessionlog.Text(r.err.Error())}
 }
 
-// recorded begins the call's recording, beside the start of the audit. It returns do, made to wait for that, and what
-// to defer past the audit, whose disarming is part of what the call changed.
-// A hook begins nothing: one that runs first may be followed by a prompt.
+// recorded begins the call's recording while the audit starts. It returns do, wrapped so that it waits for the
+// recording to begin, and a function that ends the recording. Defer that until after the audit, because what the
+// audit disarms is part of what the call changed. A hook begins no recording, because a prompt may still follow it.
 func (e *execution) recorded(do func() (sdk.Outcome, error)) (_ func() (sdk.Outcome, error), after func()) {
 	c := e.call
 	if c.recording == nil || e.hook || e.plan.Policy.Mode == sdk.ReadOnly {
@@ -291,7 +293,7 @@ func (c *call) withChanges(result Result) Result {
 	if o := result.Outcome; o != nil {
 		o.Changes, o.Markers = changes, append(o.Markers, lines...)
 	} else if r.byPerson {
-		// Such a call returns no text.
+		// Such a call returns no text, so the lines go to the person as notices.
 		c.notify(lines...)
 	}
 	return result

@@ -8,7 +8,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Result is what a tool call came to.
+// Result is the result of a tool call.
 type Result struct {
 	// Text is for the model, whether or not the call failed. It is valid UTF-8.
 	Text string
@@ -28,7 +28,7 @@ type Result struct {
 	printed  *printed
 }
 
-// fenced is a file tool's denial.
+// fenced is the denial that a file tool got, if any.
 type fenced struct {
 	mode      sdk.Mode
 	denials   []sdk.Denial
@@ -46,7 +46,8 @@ func (r Result) SuggestedGrants() []sdk.Grant {
 	return nil
 }
 
-// Findings returns what Cordon found, or undid, in what the call left behind. The text mentions them too.
+// Findings returns what Cordon found, or reversed, when it audited the workspace after the call. The
+// text mentions them too.
 func (r Result) Findings() []Finding {
 	switch {
 	case r.findings != nil:
@@ -61,7 +62,7 @@ func (r Result) Findings() []Finding {
 type Outcome struct {
 	// ExitCode is meaningful when Signal is empty and the runner did not fail.
 	ExitCode int
-	// Signal is the one that killed the command, such as "SIGTERM".
+	// Signal is the signal that killed the command, such as "SIGTERM".
 	Signal         string
 	TimedOut       bool
 	Stdout, Stderr Output
@@ -86,12 +87,12 @@ type Outcome struct {
 	// Retry is, after a denial, the narrowest wider mode that should suffice.
 	// It is empty unless an escalation could be approved.
 	Retry sdk.Mode
-	// SuggestedGrants are, after a denial, the fewest that should let the command finish.
-	// They follow from what the command tried, so show them to a person before granting them.
+	// SuggestedGrants are, after a denial, the fewest grants that should let the command finish. The
+	// command's own attempts decide what they are, so show them to a person before you grant them.
 	SuggestedGrants []sdk.Grant
 }
 
-// Output is the end of a stream: at most 64,000 bytes, which need not be UTF-8.
+// Output is the end of one of a command's output streams. It holds at most 64,000 bytes, which need not be UTF-8.
 type Output struct {
 	Text      string
 	Truncated bool
@@ -103,8 +104,8 @@ func output(o capture.Output) Output {
 	return Output{Text: o.Text, Truncated: o.Truncated, SpillPath: o.SpillPath}
 }
 
-// Facts is the result as one JSON object, with "error", the members of the
-// outcome, "findings", "changes", "job_id" and "job_status", as each applies. It is what `cordon run --json` prints.
+// Facts returns the result as one JSON object, which is what `cordon run --json` prints. The object has "error",
+// the members of the outcome, "findings", "changes", "job_id" and "job_status", each only if it applies.
 func (r Result) Facts() json.RawMessage {
 	facts := factsJSON{JobID: r.JobID, JobStatus: r.JobStatus, Findings: r.Findings(), Changes: r.Changes().facts()}
 	if r.Err != nil {

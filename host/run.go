@@ -23,10 +23,10 @@ type Command struct {
 	Argv   []string
 	// Dir is the working folder: absolute, or relative to the root, which is the default.
 	Dir string
-	// Timeout stops the command. Zero means none.
+	// Timeout is how long the command may run. Zero means no timeout.
 	Timeout time.Duration
 	Stdin   io.Reader
-	// Stdout and Stderr get the output as it comes. One that is nil is captured in the outcome instead.
+	// Stdout and Stderr get the output as it comes. A stream whose writer is nil is captured in the outcome instead.
 	Stdout, Stderr io.Writer
 	// Escalate and Justification ask for a wider mode for this one command.
 	Escalate      sdk.Mode
@@ -39,9 +39,9 @@ type Command struct {
 	Limits sdk.Limits
 	// Started is called once the process exists. The report is nil under a shell that does not confine.
 	Started func(*sdk.Report)
-	// Environ, unless it is nil, replaces the environment that the process had at [Open], and loses
-	// its credentials likewise. It is for the command: the policy and the trusted PATH do not follow it,
-	// except that the services' sockets which it names are closed too.
+	// Environ, unless it is nil, replaces the environment that the process had at [Open]. Credentials
+	// are removed from it in the same way. It affects only the command, and not the policy or the
+	// trusted PATH. The one exception is that any service's socket that it names is closed too.
 	Environ []string
 	// Approve replaces [SessionOptions.Approve] for this command.
 	Approve sdk.Asker
@@ -122,7 +122,8 @@ func commandEvent(tool string, cmd Command) *sessionlog.ToolCall {
 	return event
 }
 
-// decideCommand returns the request that a command may run as. shown is its folder as a person saw it, if one was asked.
+// decideCommand returns the request that a command may run as. If a person was asked, shown is the
+// working folder that they were shown.
 func (c *call) decideCommand(ctx context.Context, cmd Command) (_ request, shown string, _ error) {
 	c.provider, c.environ, c.limits = c.rt.commands(), cmd.Environ, cmd.Limits
 	dir := c.absolute(cmd.Dir)
@@ -155,7 +156,8 @@ func (c *call) prepare(ctx context.Context, cmd Command) (_ *execution, _ sdk.Co
 	}
 	dir := c.absolute(cmd.Dir)
 	command := p.command(cmd, cmp.Or(shown, dir))
-	// A hook gets no such name: a job could then signal it, and so spoil its verdict.
+	// Only commands join the session's namespaces. A hook does not, because a job could then signal it
+	// and change its verdict.
 	command.Session = c.machine
 	if err != nil || shown == "" {
 		return c.execution(p), command, err
@@ -168,7 +170,8 @@ func (c *call) prepare(ctx context.Context, cmd Command) (_ *execution, _ sdk.Co
 	return c.execution(p), command, err
 }
 
-// locateWorkdir returns the canonical form of a folder in the shell's world, if there is a way to see into that.
+// locateWorkdir returns the canonical form of a folder on the shell plugin's file system, if the host
+// has a way to see that file system.
 func (c *call) locateWorkdir(ctx context.Context, dir string) (string, error) {
 	if !c.rt.commands().onSite() {
 		if c.rt.fs == nil {
@@ -187,7 +190,7 @@ func (c *call) locateWorkdir(ctx context.Context, dir string) (string, error) {
 	return explained[0].Path, nil
 }
 
-// unfenced is the policy under which a path is followed for the person's eyes.
+// unfenced returns the policy under which a path is resolved in order to show it to a person.
 func (s *Session) unfenced() sdk.Policy {
 	p := sdk.Policy{Mode: sdk.DangerFullAccess, Root: s.Root()}
 	if remote := s.remote(); remote != nil {

@@ -27,16 +27,17 @@ type Options struct {
 	Config string
 	// Profile defaults to $CORDON_PROFILE.
 	Profile string
-	// Exact turns those defaults off: an empty Config is the built-in deployment, and an empty Profile is none.
+	// Exact turns off the defaults of Config and Profile. An empty Config then means the built-in
+	// deployment, and an empty Profile means no profile.
 	Exact bool
 	// Workspace replaces the deployment's default root.
 	Workspace string
 	// Session names the stored session that the runtime is opened for. If it
 	// exists, and Workspace is empty, its root is the default root.
 	Session string
-	// Inspect opens the runtime to examine or switch Session, rather than to serve
-	// it. Unless Config or Profile is set, it loads the deployment that last served
-	// the session, since that one's defaults are what a switch is measured against.
+	// Inspect opens the runtime to examine Session or change its settings, and not to serve its calls.
+	// Unless Config or Profile is set, it loads the deployment that last served the session, because
+	// the session's settings are relative to that deployment's defaults.
 	Inspect bool
 	// StateDir defaults as in [OpenStore].
 	StateDir string
@@ -52,8 +53,8 @@ type Options struct {
 	Logger hclog.Logger
 }
 
-// Runtime is a loaded deployment, whose plugins are running. A plugin that dies
-// fails its calls in flight with [sdk.ErrPluginFailed], and is restarted.
+// Runtime is a loaded deployment, whose plugins are running. If a plugin dies, its calls in flight fail
+// with [sdk.ErrPluginFailed], and the runtime restarts it.
 type Runtime struct {
 	deployment *deploy.Deployment
 	plugins    *plugins.Set
@@ -96,13 +97,13 @@ type Runtime struct {
 	mu    sync.Mutex
 	// sessions is nil once the runtime is closing.
 	sessions map[*Session]bool
-	// audits are by root.
+	// audits holds the auditor of each workspace root.
 	audits map[string]*sharedAudit
 }
 
-// Open loads a deployment and starts its plugins, in parallel; ctx bounds only
-// that. Every mistake in the deployment is in one [sdk.ErrInvalidConfig] error,
-// with its file and line. Commands get this process's environment as it is now, less credentials.
+// Open loads a deployment and starts its plugins, in parallel. ctx bounds only the start. All mistakes
+// in the deployment are reported in one [sdk.ErrInvalidConfig] error, each with its file and line.
+// Commands get this process's environment as it is now, without its credentials.
 func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	r := &Runtime{logger: opts.Logger, sessions: map[*Session]bool{}, audits: map[string]*sharedAudit{}, inspecting: opts.Inspect, partial: opts.Seams != nil}
 	r.forAgent = opts.ForAgent
@@ -132,7 +133,8 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 	}
 	r.loaded = loadedPrograms{}
 	r.loaded.note(r.deployment.Programs...)
-	// Only the shell can say whether the workspace has to be on this machine.
+	// An error here is kept for later, because only the shell plugin can say whether the workspace has
+	// to be on this machine.
 	rootErr := r.chooseRoot(opts)
 	if rootErr != nil && r.root == "" {
 		return nil, rootErr
@@ -164,10 +166,10 @@ func Open(ctx context.Context, opts Options) (*Runtime, error) {
 // chooseRoot sets the root even with an error, if the path could be that of a folder in a place.
 func (r *Runtime) chooseRoot(opts Options) (err error) {
 	if opts.Workspace == "" && opts.Session != "" {
-		// A root that is gone is refused by each call, and does not keep the session from being inspected.
+		// If the root no longer exists, each call is refused, but the session can still be inspected.
 		if header, err := r.store.logs().Header(opts.Session); err == nil {
 			r.root = string(header.Root)
-			// It was chosen for that session, if at all, and not for new ones.
+			// That root was chosen only for the named session, if at all, so for new sessions it counts as a default.
 			r.rootDefaulted = r.root != r.deployment.Policy.WorkspaceRoot
 			return nil
 		}
@@ -180,7 +182,8 @@ func (r *Runtime) chooseRoot(opts Options) (err error) {
 	return err
 }
 
-// rootElsewhere returns the root that a path stands for in a place, given why it is no root here, or "".
+// rootElsewhere is for a path that cannot be a root on this machine, for the given reason. It returns
+// the root that the path stands for in a place, or "".
 func rootElsewhere(dir string, refusal error) string {
 	if !errors.Is(refusal, sdk.ErrInvalidWorkspace) || !path.IsAbs(dir) || policy.CheckPath(dir) != nil {
 		return ""
@@ -205,7 +208,7 @@ func (r *Runtime) canonicalRoot(dir string) (string, error) {
 	return r.deployment.Policy.Root(dir, r.environ, untrusted)
 }
 
-// connect learns what the plugins are, and from that what every policy protects.
+// connect asks the plugins for their traits and programs, and works out from those what every policy must protect.
 func (r *Runtime) connect(ctx context.Context) (err error) {
 	r.sandbox, r.shell, r.fs, r.approval, r.presets = r.plugins.Sandbox(), r.plugins.Shell(), r.plugins.FS(), r.plugins.Approval(), r.plugins.Presets()
 	r.snapshot, r.ownFolders = r.plugins.Snapshot(), sync.OnceValue(r.findOwnFolders)
@@ -247,12 +250,12 @@ func (r *Runtime) connect(ctx context.Context) (err error) {
 
 func (r *Runtime) policyConfig() policy.Config {
 	config := r.deployment.Policy
-	// A shell in another world could not see the host's cache folder.
+	// A shell plugin on another file system could not see the host's cache folder.
 	config.Caches = config.Caches && (r.shell == nil || r.shellTraits.World == sdk.HostWorld)
 	return config
 }
 
-// commands is the provider of commands. Without a shell that is this process, for Exec.
+// commands returns the provider that runs commands. If there is no shell plugin, that is this process, for Exec.
 func (r *Runtime) commands() provider {
 	if r.shell == nil {
 		return inProcess
@@ -262,7 +265,7 @@ func (r *Runtime) commands() provider {
 
 func (r *Runtime) fileTools() provider { return provider{Traits: r.fsTraits, files: true} }
 
-// confined reports whether modes have any effect. Without a shell, they are for Exec.
+// confined reports whether modes have any effect. If there is no shell plugin, they apply to Exec.
 func (r *Runtime) confined() bool {
 	return r.commands().Confines || r.fileTools().Confines
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// needsScratch reports whether a command gets a temp folder of its own: a read-only one if the policy asks for that, and an agent unasked.
+// needsScratch reports whether a command gets a temp folder of its own. A read-only command does if the
+// policy asks for that, and a whole agent does whatever the policy says.
 func (s *Session) needsScratch(p plan, req request) bool {
 	asked := s.rt.deployment.Policy.Scratch && p.mode == sdk.ReadOnly
 	if !asked && !ownTemp(req.agent, p.Policy) {
@@ -38,7 +39,8 @@ func (p plan) commandEnv() []string {
 		env = append(env, "TMPDIR="+p.lent.Scratch)
 	}
 	if p.Policy.Mode == sdk.WorkspaceWrite {
-		// Git's upkeep in the background would be killed with the call, and leave a lock that stops all later upkeep.
+		// Git's background maintenance would be killed when the call ends, and leave a lock that blocks
+		// all later maintenance.
 		const settings = "GIT_CONFIG_PARAMETERS"
 		env = append(env, settings+"="+strings.TrimSpace(policy.Lookup(p.HostEnv, settings)+" 'gc.autodetach=false'"))
 	}

@@ -17,7 +17,8 @@ type Secret struct {
 	Kind string
 	// Readable says that the session's commands are allowed to read it.
 	Readable bool
-	// InWritable says that it is hidden inside a writable folder, which takes a runner with mounts or a profile.
+	// InWritable says that it is hidden inside a writable folder, which only a runner with mounts or a
+	// Seatbelt profile can enforce.
 	InWritable bool
 }
 

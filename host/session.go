@@ -16,8 +16,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Session is one agent's root, mode, jobs and log. It keeps no setting of its
-// own: each call folds the log, so a switch made by any process holds from the next call.
+// Session is one agent's workspace root, mode, jobs and log. It keeps no setting in memory. Each call
+// reads the current settings from the log, so a change made by any process applies from the next call.
 type Session struct {
 	rt      *Runtime
 	log     *sessionlog.Log
@@ -34,12 +34,14 @@ type Session struct {
 	place *placement
 	// releaseAuditor gives back local's auditor, which the runtime's other sessions in this root share.
 	releaseAuditor func()
-	// spills are those of tool calls, and go when the session closes. Those of Run are the caller's to read afterwards.
+	// spills are the spill files of tool calls, which are removed when the session closes. The spill
+	// files of Run stay, for the caller to read afterwards.
 	spills, runSpills *capture.Spills
 	proxyKit          *proxykit.Kit
 	// commands are those that run in the foreground of a call, as all of an agent's own do.
 	commands commandCount
-	// changing is held by one write or edit at a time, until its result is logged, so that the next finds its version.
+	// changing is held by one write or edit at a time, until its result is logged, so that the next one
+	// finds the file's new version in the log.
 	changing chan struct{}
 
 	// life ends when the session begins to close.
@@ -61,8 +63,8 @@ func (s *Session) ID() string { return s.log.Header().ID }
 // Root is the canonical workspace root, which was fixed when the session was created.
 func (s *Session) Root() string { return string(s.log.Header().Root) }
 
-// Notices returns what the person should be told, such as a policy entry that
-// was left out. Each is returned once; ask after opening, and after a call.
+// Notices returns what the person should be told, such as a policy entry that was left out. Each notice
+// is returned only once. Call Notices after opening the session, and after each call.
 func (s *Session) Notices() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,7 +92,7 @@ func (s *Session) shutDown() error {
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
-	// Jobs and calls get their grace at the same time.
+	// Stop the jobs now, so that their grace period runs at the same time as that of the calls.
 	for _, j := range s.jobs.List() {
 		j.Stop()
 	}
@@ -147,9 +149,9 @@ type DelegateOptions struct {
 	Fork bool
 }
 
-// Delegate creates a session for a subagent. It has the parent's root, place and mode
-// override, the workspace's grants and none of the parent's own, and the approval policy [sdk.ApprovalNever].
-// Later switches of the parent do not reach it, nor does closing the parent.
+// Delegate creates a session for a subagent. The child has the parent's workspace root and place, any mode that was
+// set on the parent, and the approval policy [sdk.ApprovalNever]. It has the workspace's grants, but none of the
+// parent's own. Later changes to the parent's settings do not affect the child, nor does closing the parent.
 func (s *Session) Delegate(ctx context.Context, opts DelegateOptions) (*Session, error) {
 	_, leave, err := s.enter(ctx)
 	if err != nil {

@@ -32,31 +32,31 @@ type SessionOptions struct {
 	// Workspace is a new session's root, instead of the runtime's default. For a
 	// resumed session it must be empty, or the root that the session has.
 	Workspace string
-	// Mode, if set, is a switch, as by [Session.Set].
+	// Mode, if set, changes the session's mode, as [Session.Set] does.
 	Mode sdk.Mode
 	// Approve puts a request to the person at this front end, when the approval
 	// plugin chooses to. It must return when its context ends.
 	Approve sdk.Asker
-	// KeepCwd makes a cd last from one call of the bash tool to the next, until the session closes.
+	// KeepCwd keeps the working folder from one call of the bash tool to the next, until the session closes.
 	KeepCwd bool
 }
 
 // Session creates a session, or resumes a stored one after verifying its whole log.
 func (r *Runtime) Session(ctx context.Context, opts SessionOptions) (*Session, error) {
 	if opts.Existing && (opts.ID == "" || opts.Ephemeral) {
-		return nil, sdk.NewError(sdk.ErrInvalidArgs, "an existing session needs an ID, and cannot be ephemeral").
+		return nil, sdk.NewError(sdk.ErrInvalidArgs, "SessionOptions.Existing needs an ID, and cannot be combined with Ephemeral").
 			WithFix("name a stored session")
 	}
 	id, err := idOrNew(opts.ID)
 	if err != nil {
 		return nil, err
 	}
-	// Before anything is created, so that a refused switch leaves no session behind.
+	// Check the options before anything is created, so that a refused mode leaves no session behind.
 	root, err := r.checkOptions(opts.Workspace, opts.Mode)
 	if err != nil {
 		return nil, err
 	}
-	// A passing command does not take the place of a server that is running.
+	// A short-lived command must not be recorded as the session's server while a real server is running.
 	serves := !r.inspecting && (!r.partial || opts.Ephemeral || !r.store.logs().Live(id))
 	log, err := r.openLog(id, root, opts)
 	if err != nil {
@@ -97,7 +97,7 @@ func (r *Runtime) checkOptions(workspace string, mode sdk.Mode) (root string, er
 	return r.usableRoot(workspace)
 }
 
-// recordServer leaves word of this deployment for [Options.Inspect].
+// recordServer stores which deployment serves the session, for [Options.Inspect].
 func (s *Session) recordServer() error {
 	if !s.stored() {
 		return nil
@@ -152,7 +152,7 @@ func holdsHome(root string) bool {
 	return sdk.Within(dir, root)
 }
 
-// begin holds a session, new or resumed, to the options that it was opened with.
+// begin applies to a session, new or resumed, the options that it was opened with.
 func (s *Session) begin(ctx context.Context, root string, mode sdk.Mode) error {
 	if root != "" && root != s.Root() {
 		return sdk.NewError(sdk.ErrInvalidWorkspace,
@@ -201,7 +201,7 @@ func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker, shared *placemen
 	return s, nil
 }
 
-// localSite returns the site of a root on this machine, and what releases its auditor.
+// localSite returns the site of a root on this machine, and a function that releases its auditor.
 func (r *Runtime) localSite(root string) (_ *site.Local, release func()) {
 	r.trust.Assume(policy.Writable(r.deployment.Policy, root, r.store.dir, r.environ)...)
 	local := &site.Local{Root: root, StateDir: r.store.dir, Resolver: r.resolver, Trust: r.trust, Programs: r.programs, Sandbox: r.sandbox}

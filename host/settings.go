@@ -18,9 +18,9 @@ type Switch struct {
 	Preset   string
 }
 
-// Set logs a switch, all or nothing, and returns once it is on the disk. It
-// holds from the session's next call, in every process; running jobs keep their
-// mode. Never offer it to a model.
+// Set changes the session's settings, all or nothing, and returns once the change is in the log on
+// disk. The change applies from the session's next call, in every process. Running jobs keep their
+// mode. Never offer this method to a model.
 func (s *Session) Set(ctx context.Context, to Switch) error {
 	if to == (Switch{}) {
 		return sdk.NewError(sdk.ErrInvalidArgs, "there is nothing to set").
@@ -28,7 +28,8 @@ func (s *Session) Set(ctx context.Context, to Switch) error {
 	}
 	checked := to
 	if s.rt.inspecting && to.Mode.Valid() {
-		// Someone who narrows a session from outside is obeyed: a server that cannot confine refuses its calls.
+		// A mode that is narrowed from outside is always accepted. A server that cannot confine then
+		// refuses the session's calls.
 		checked.Mode = sdk.DangerFullAccess
 	}
 	if err := s.rt.checkSwitch(checked); err != nil {
@@ -139,7 +140,8 @@ func (r *Runtime) approvalPolicy(state sessionlog.State) sdk.ApprovalPolicy {
 	return cmp.Or(state.Approval, r.defaultApproval)
 }
 
-// selected is the last preset chosen, while its pair holds. It tells apart presets that share a pair.
+// selected is the last preset that was chosen, as long as the session still has its mode and approval
+// policy. It tells apart presets that have the same settings.
 func (r *Runtime) selected(state sessionlog.State) string {
 	if state.Preset.Mode == r.mode(state) && state.Preset.Approval == r.approvalPolicy(state) {
 		return state.Preset.Name
@@ -149,7 +151,8 @@ func (r *Runtime) selected(state sessionlog.State) string {
 
 // Status is what is in force in a session, and why.
 type Status struct {
-	// Confined is false in a deployment that confines nothing, where a session that is set to a confining mode runs nothing.
+	// Confined is false if the deployment confines nothing. In such a deployment, a session that is set
+	// to a confining mode refuses its calls.
 	Confined bool
 	Mode     sdk.Mode
 	// Approval is empty without an approval plugin.
@@ -165,16 +168,16 @@ type Status struct {
 	Place string
 }
 
-// Origin is the event or default that made a setting so.
+// Origin is the event or the default from which a setting has its value.
 type Origin struct {
-	// Seq is the event's, or zero for a default.
+	// Seq is the event's sequence number, or zero for a default.
 	Seq  int64
 	Time time.Time
 	// Source is "user", "preset", "delegation" or "default-root".
 	Source string
 }
 
-// String is "the deployment's default", or such as "event 7 (preset, 2026-01-02T03:04:05Z)".
+// String returns "the deployment's default", or a text such as "event 7 (preset, 2026-01-02T03:04:05Z)".
 func (o Origin) String() string {
 	if o.Seq == 0 {
 		return "the deployment's default"
@@ -182,7 +185,7 @@ func (o Origin) String() string {
 	return fmt.Sprintf("event %d (%s, %s)", o.Seq, sdk.Visible(o.Source), o.Time.Format(time.RFC3339))
 }
 
-// Status folds the log afresh, and logs nothing.
+// Status reads the session's current settings from its log. It logs nothing.
 func (s *Session) Status(ctx context.Context) (Status, error) {
 	state, err := s.log.State()
 	if err != nil {
@@ -202,9 +205,9 @@ func (s *Session) Status(ctx context.Context) (Status, error) {
 	return status, err
 }
 
-// PolicyContext returns a message that tells the model the whole policy in
-// force, or "" if that is the last one that it was told. Call it before each
-// model step, and append what it returns to the conversation: it is logged as delivered.
+// PolicyContext returns a message that tells the model the whole policy in force, or "" if the policy
+// has not changed since the last such message. Call it before each model step, and append what it
+// returns to the conversation, because the session logs the message as delivered.
 func (s *Session) PolicyContext(context.Context) (string, error) {
 	state, err := s.log.State()
 	if err != nil || s.policyMessage(state) == state.Context {

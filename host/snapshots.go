@@ -33,7 +33,8 @@ func (s *Store) removeSession(id string) error {
 		return nil
 	}
 	err := os.RemoveAll(records)
-	// Without this hint the content goes when the store is next pruned.
+	// This file tells the snapshot plugin that there is content to free. Without it, the content is
+	// freed when the store is next pruned.
 	_ = os.WriteFile(filepath.Join(dir, "sweep"), nil, 0o600)
 	return err
 }

@@ -62,11 +62,11 @@ type SessionInfo struct {
 	// Parent is the session that delegated to this one, if any.
 	Parent            string
 	Created, Modified time.Time
-	// Size is that of the log, in bytes.
+	// Size is the size of the log, in bytes.
 	Size int64
 	// Live is true while some process has the session open.
 	Live bool
-	// Version is that of the log's format.
+	// Version is the version of the log's format.
 	Version int
 	// Err is set if the log's header cannot be read.
 	Err error
@@ -104,7 +104,7 @@ func (e Event) Summary() string {
 	return sessionlog.Summary(payload)
 }
 
-// Events yields a session's events in order. At a damaged line it yields an error that names it, and ends.
+// Events yields a session's events in order. At a damaged line it yields an error that names the line, and ends.
 func (s *Store) Events(id string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for e, err := range s.logs().Events(id) {

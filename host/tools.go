@@ -26,9 +26,9 @@ type Tool struct {
 	Asks bool `json:"-"`
 }
 
-// Tools returns the tool list. It is the same byte for byte from one request to
-// the next, and across mode switches. Only a switch of the approval policy
-// changes it, since the escalation fields are shown only where they can be granted.
+// Tools returns the tool list. It is the same byte for byte from one request to the next, and when the
+// mode changes. Only a change of the approval policy changes it, since the escalation fields are shown
+// only where they can be granted.
 func (s *Session) Tools(context.Context) ([]Tool, error) {
 	state, err := s.log.State()
 	if err != nil {
@@ -61,7 +61,7 @@ func (r *Runtime) providerOf(d tools.Definition) provider {
 	return provider{Traits: r.shellTraits}
 }
 
-// advertised reports whether any tool shows the escalation pair.
+// advertised reports whether any tool shows sandbox_permissions and justification.
 func (r *Runtime) advertised(state sessionlog.State) bool {
 	return r.situation(state, r.shellTraits.Confines || r.fsTraits.Confines).Advertised()
 }
@@ -69,11 +69,11 @@ func (r *Runtime) advertised(state sessionlog.State) bool {
 // watchInterval is how often WatchTools looks, at the cost of one stat.
 const watchInterval = 250 * time.Millisecond
 
-// WatchTools sends soon after the tool list changes, whichever process made the
-// switch. It closes the channel when ctx or the session ends.
+// WatchTools returns a channel that gets a value soon after the tool list changes, whichever process
+// changed it. It closes the channel when ctx or the session ends.
 func (s *Session) WatchTools(ctx context.Context) <-chan struct{} {
 	changed := make(chan struct{}, 1)
-	// An unreadable log is for the next call to report.
+	// If the log cannot be read, the next call reports that.
 	state, _ := s.log.State()
 	last := s.rt.advertised(state)
 	go func() {
@@ -101,7 +101,7 @@ func (s *Session) WatchTools(ctx context.Context) <-chan struct{} {
 
 // ToolCall is a model's call of a tool.
 type ToolCall struct {
-	// ID is the model's name for the call, for the log and hooks. It may be empty.
+	// ID is the model's ID for the call, for the log and the hooks. It may be empty.
 	ID   string
 	Name string
 	// Arguments are a JSON object, as the model sent it.
@@ -110,7 +110,8 @@ type ToolCall struct {
 	Approve sdk.Asker
 	// Images says that the caller shows [Result.Image] to the model. Without it, read refuses an image as not text.
 	Images bool
-	// Limit bounds the result's text. Output is cut to its end and a read to its start, and Cordon's own lines stay.
+	// Limit bounds the result's text. A command's output keeps its end, a read keeps its start, and
+	// Cordon's own lines are always kept.
 	Limit TextLimit
 	// Asking, if set, is called when a request goes to the approval plugin, whoever will answer it.
 	// The function that it returns is called once the request is decided.
@@ -129,7 +130,7 @@ func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
 		if err != nil {
 			return failure(err)
 		}
-		// Jobs are the host's, so looking at one needs no place. A hook does.
+		// The host keeps the jobs, so the job tools do not need the session's place. A hook does need it.
 		if tool.Files || tc.Name == tools.Bash || len(s.rt.deployment.Hooks) > 0 {
 			if err := c.arrive(ctx, true); err != nil {
 				return failure(err)
@@ -147,7 +148,8 @@ func (s *Session) Call(ctx context.Context, tc ToolCall) Result {
 	})
 }
 
-// places has no home folder for a tool in another world, such as a container, where the host's would be wrong.
+// places gives no home folder to a tool that works on another file system, such as a container's, where
+// the host's home folder would be wrong.
 func (s *Session) places(tool tools.Definition) tools.Places {
 	at := tools.Places{Root: s.Root()}
 	if remote := s.remote(); remote != nil {
@@ -171,7 +173,8 @@ func (tc ToolCall) event() *sessionlog.ToolCall {
 	return event
 }
 
-// maxNesting is far more than any tool takes, and far less than a reader of the log gives up at.
+// maxNesting is far deeper than any tool's arguments, and far less than the depth at which a reader of
+// the log gives up.
 const maxNesting = 64
 
 // nesting is the depth of valid JSON.

@@ -95,7 +95,8 @@ type target struct {
 	// expected is the canonical path that a person approved, if one was asked.
 	expected string
 	observed sdk.Version
-	// pinned says that a person was shown the whole change, from the observed version or as a new file, so no other will do.
+	// pinned says that a person was shown the whole change, either against the observed version or as a
+	// new file. The change must then not be applied to any other version.
 	pinned bool
 	// rehearse asks only whether the change would fail.
 	rehearse bool
@@ -159,7 +160,7 @@ func (c *call) applyTo(ctx context.Context, t target, ch change, p plan) (sdk.Wr
 		defer unlock()
 	}
 	if ch.tool == tools.Write {
-		// The fence's refusal comes before any other.
+		// A denial by the policy takes precedence over any other error.
 		if t.observed != "" && (!c.provider.Confines || p.Policy.Decide(canonical).Access == sdk.AccessWrite) {
 			if _, err := c.peek(ctx, t.path, p.Policy); errors.Is(err, sdk.ErrFSNotFound) {
 				return sdk.WriteResult{}, errDeleted(canonical)
@@ -194,7 +195,7 @@ func (c *call) observe(path string, version sdk.Version) {
 	c.record.Observed = &sessionlog.Observation{Path: sessionlog.Text(path), Version: sessionlog.Text(version)}
 }
 
-// fileFailure shows a refusal by the fence with the markers of a command's.
+// fileFailure reports an fs plugin's denial with the same markers as a command's denial.
 func (c *call) fileFailure(ctx context.Context, p plan, err error) Result {
 	result := failure(err)
 	if !errors.Is(err, sdk.ErrFSSandboxDenied) {

@@ -24,7 +24,8 @@ func (c *call) bash(ctx context.Context, args tools.Args) Result {
 	if !args.RunInBackground {
 		cmd.Timeout = args.Timeout()
 	} else if err := c.jobs.Room(); err != nil {
-		// Checked again at the start, but nobody should be asked about a job that cannot run.
+		// The limit on jobs is checked again when the job starts. It is checked here so that nobody is
+		// asked about a job that cannot run.
 		return failure(err)
 	}
 	c.background = args.RunInBackground
@@ -59,8 +60,8 @@ func (c *call) startJob(ctx context.Context, shell *execution, cmd sdk.Command) 
 	return Result{Text: "Started background job " + id + ". Read it with job_output; stop it with job_kill.", JobID: id, JobStatus: string(job.End().Status)}
 }
 
-// runnerAtFault tells a runner that could not be spawned from a sandbox that has
-// no runner for the policy. Both come with one code, so it asks the sandbox again.
+// runnerAtFault reports whether the runner could not be spawned, as opposed to the sandbox plugin having no
+// runner for the policy. Both failures have the same code, so it asks the sandbox plugin again.
 func (p plan) runnerAtFault(ctx context.Context, sent sdk.Policy, err error) bool {
 	if !errors.Is(err, sdk.ErrSandboxUnavailable) {
 		return false
@@ -100,7 +101,7 @@ func (c *call) jobKill(ctx context.Context, args tools.Args) Result {
 }
 
 func (c *call) jobResult(ctx context.Context, job *jobs.Job) Result {
-	// The status comes first: a job seen to have ended has no more output to come.
+	// Read the status before the output, because a job that is seen to have ended has no more output to come.
 	end := job.End()
 	e := job.Shell.(*execution)
 	c.executions = append(c.executions, e)

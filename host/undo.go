@@ -64,7 +64,8 @@ func (s *Session) needRecords() error {
 type UndoOptions struct {
 	// Call is the call to undo. Zero is the last that changed something, which may itself be an undo.
 	Call int64 `json:"call,omitzero"`
-	// Force restores even what has changed again since the call. What that overwrites is recorded too.
+	// Force restores even what has changed again since the call. What it overwrites is recorded, so the
+	// undo can itself be undone.
 	Force bool `json:"force,omitzero"`
 	// DryRun changes nothing, and returns what would happen.
 	DryRun bool `json:"dry_run,omitzero"`
@@ -77,15 +78,15 @@ type Undone struct {
 	sdk.UndoResult
 	// Call is the undo's own number. It is zero for a dry run.
 	Call int64
-	// Earlier is the last changing call before the target that has not been undone, or zero.
+	// Earlier is the last call before the target that changed something and has not been undone, or zero.
 	Earlier int64
 	// Findings are as in [Result.Findings].
 	Findings []Finding
 }
 
-// Undo puts back what one call changed, as `cordon undo` does. It acts on the caller's own authority, so no
-// policy fences it: never call it on a model's word. With [sdk.ErrUndoConflict] and [sdk.ErrUndoIncomplete]
-// it also returns what it found.
+// Undo puts back what one call changed, as `cordon undo` does. It acts on the caller's own authority,
+// so no policy restricts it. Never call it at a model's request. With the errors [sdk.ErrUndoConflict]
+// and [sdk.ErrUndoIncomplete] it also returns what it found.
 func (s *Session) Undo(ctx context.Context, opts UndoOptions) (*Undone, error) {
 	if opts.Call < 0 {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "there is no call %d", opts.Call).WithFix("calls count from 1")
@@ -115,7 +116,7 @@ func (s *Session) Undo(ctx context.Context, opts UndoOptions) (*Undone, error) {
 	return undone, result.Err
 }
 
-// restorer is the provider of an undo: the snapshot plugin, which is fenced as the file tools are.
+// restorer is the provider of an undo: the snapshot plugin, which enforces the policy as the fs plugin does.
 var restorer = provider{files: true, Traits: sdk.Traits{
 	Confines: true, World: sdk.HostWorld, Features: sdk.NewFeatureSet(sdk.FeatureCaseFolding, sdk.FeaturePatterns),
 }}
@@ -183,7 +184,8 @@ func (s *Session) restore(ctx context.Context, u *Undone, opts UndoOptions, fenc
 	if err != nil {
 		return err
 	}
-	// The plugin goes on whether or not anybody waits, and the audit must not end before it does.
+	// The plugin carries on even if the call is cancelled, and the audit must wait until it has
+	// finished. So the request is never cancelled.
 	u.UndoResult, err = s.rt.snapshot.Undo(context.WithoutCancel(ctx), sdk.UndoRequest{
 		Scope: scope, Call: u.Call, Target: u.Target.Call, Policy: fence, Force: opts.Force, DryRun: opts.DryRun,
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// lacksCredentials is how programs say that they were not let in.
+// lacksCredentials matches the messages with which programs report that authentication failed.
 var lacksCredentials = lazyre.New(`(?i)unauthori[sz]ed|unauthenticated|authentication|credentials|api[ _-]?key|access[ _-]token|\bE?40[13]\b`)
 
 // withheld returns the variables that were kept from a command that has ended, if that may have mattered to it.
@@ -51,7 +51,7 @@ func (c *call) withheld(o *Outcome, guarded []string) []string {
 // gitFatal is the exit code of most of git's failures.
 const gitFatal = 128
 
-// tell returns the names that no result of the session has had yet, or with again all of them.
+// tell returns the names that no result of the session has mentioned yet. If again is true, it returns all of them.
 func (s *Session) tell(names []string, again bool) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

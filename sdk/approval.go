@@ -7,11 +7,10 @@ import (
 
 // Approval is the seam that decides whether one call may run with wider permissions.
 type Approval interface {
-	// DefaultPolicy is the policy of a session that has not set its own.
+	// DefaultPolicy returns the approval policy of a session that has not set its own.
 	DefaultPolicy(ctx context.Context) (ApprovalPolicy, error)
-	// Decide answers one request, and returns when ctx is cancelled. It may put
-	// the request to the front end's user through ask, which is never nil. An
-	// error or an unknown verdict counts as [Unavailable].
+	// Decide answers one request, and must return when ctx is cancelled. It may put the request to the front
+	// end's user through ask, which is never nil. An error or an unknown verdict counts as [Unavailable].
 	Decide(ctx context.Context, req ApprovalRequest, ask Asker) (Decision, error)
 }
 
@@ -37,8 +36,8 @@ func ParseApprovalPolicy(s string) (ApprovalPolicy, error) {
 		WithFix("use %s or %s", ApprovalAsk, ApprovalNever)
 }
 
-// ApprovalRequest is all that a person needs to decide. Its fields hold a
-// model's text as it came: show Prompt, or pass them through [Visible].
+// ApprovalRequest holds everything that a person needs to decide a request. Its fields hold a model's text
+// unchanged, control characters included. Show Prompt to the person, or pass the other fields through [Visible].
 type ApprovalRequest struct {
 	// ID is random, and used once.
 	ID      string
@@ -50,20 +49,22 @@ type ApprovalRequest struct {
 	// Path and Change are the file and what would happen to it, for the file tools.
 	Path, Change string
 	Workdir      string
-	// From and To are equal in a request for grants alone.
+	// From is the mode in force, and To is the mode that the call asks for. They are equal if the call
+	// asks only for grants.
 	From, To      Mode
 	Justification string
-	// Denials are the ones that this same command or file last met in the session.
+	// Denials are the denials that this same command or file most recently got in the session.
 	Denials []Denial
-	// Prompt is all of the above as text that is safe to show.
+	// Prompt describes the whole request, as text that is safe to show.
 	Prompt string
 	// Grants are what the call asks for, with links resolved.
 	Grants []Grant
-	// Scopes are how long the grants may be allowed for, shortest first. Empty means [ScopeOnce] alone.
+	// Scopes lists the scopes for which the grants may be allowed, shortest first. An empty list means
+	// only [ScopeOnce].
 	Scopes []Scope
 }
 
-// Offers reports whether the request may be allowed for that long.
+// Offers reports whether the request may be allowed with that scope.
 func (r ApprovalRequest) Offers(s Scope) bool { return s == ScopeOnce || slices.Contains(r.Scopes, s) }
 
 // Verdict is the answer to an [ApprovalRequest].
@@ -75,7 +76,8 @@ const (
 	Rejected    Verdict = "rejected"
 	Cancelled   Verdict = "cancelled"
 	Unavailable Verdict = "unavailable"
-	// AllowedSession and AllowedWorkspace also remember the request's grants. Each counts only if the request offers its scope.
+	// AllowedSession and AllowedWorkspace also remember the request's grants. Each is valid only if the
+	// request offers its scope.
 	AllowedSession   Verdict = "allowed-session"
 	AllowedWorkspace Verdict = "allowed-workspace"
 )

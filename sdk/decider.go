@@ -8,7 +8,7 @@ import (
 // Decider returns a function that answers as [Policy.Decide] does, for a caller with many paths to ask about.
 // The time for an answer depends on the depth of the path, and not on the number of rules.
 func (p Policy) Decider() func(path string) Rule {
-	// A pattern is filed under the folder that it matches in.
+	// A pattern rule is indexed by the folder in which it matches.
 	exact, patterns := make(map[string]*Rule, len(p.Rules)), map[string][]*Rule{}
 	for i := range p.Rules {
 		r := &p.Rules[i]

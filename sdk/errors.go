@@ -12,13 +12,13 @@ type Code string
 
 func (c Code) Error() string { return string(c) }
 
-// Failures of a call as a whole.
+// These codes report the failure of a whole call.
 const (
 	// ErrInvalidArgs means that the request was malformed or past a limit.
 	ErrInvalidArgs Code = "INVALID_ARGS"
 	// ErrInvalidConfig means that the deployment could not be loaded.
 	ErrInvalidConfig Code = "INVALID_CONFIG"
-	// ErrInvalidWorkspace means that the workspace root is gone, is no folder, or now resolves elsewhere.
+	// ErrInvalidWorkspace means that the workspace root is gone, is not a folder, or now resolves elsewhere.
 	ErrInvalidWorkspace Code = "INVALID_WORKSPACE"
 	// ErrInvalidWorkdir means that the command's working folder cannot be entered.
 	ErrInvalidWorkdir Code = "INVALID_WORKDIR"
@@ -26,7 +26,7 @@ const (
 	ErrSandboxUnavailable Code = "SANDBOX_UNAVAILABLE"
 	// ErrStateExposed means that the kernel cannot keep the state folder out of the call's writable roots.
 	ErrStateExposed Code = "STATE_EXPOSED"
-	// ErrSpawnFailed means that the command could not be started, through no fault of the sandbox.
+	// ErrSpawnFailed means that the command could not be started, for a reason unrelated to the sandbox.
 	ErrSpawnFailed Code = "SPAWN_FAILED"
 	// ErrPluginFailed means that a plugin died, hung or broke the protocol.
 	// A call that was in flight may have had effects, and is never repeated.
@@ -39,13 +39,13 @@ const (
 	ErrJobNotFound Code = "JOB_NOT_FOUND"
 	// ErrJobLimit means that the session already runs as many jobs as it may.
 	ErrJobLimit Code = "JOB_LIMIT"
-	// ErrCancelled means that the caller gave up.
+	// ErrCancelled means that the caller cancelled the call.
 	ErrCancelled Code = "CANCELLED"
 	// ErrInternal is the code of every error that has no other.
 	ErrInternal Code = "INTERNAL"
 )
 
-// Failures of an escalation. Each means that nothing ran.
+// These codes report a failed escalation. Each means that nothing ran.
 const (
 	ErrEscalationUnsupported Code = "ESCALATION_UNSUPPORTED"
 	ErrEscalationNotWider    Code = "ESCALATION_NOT_WIDER"
@@ -55,11 +55,11 @@ const (
 	ErrApprovalRejected      Code = "APPROVAL_REJECTED"
 	ErrApprovalCancelled     Code = "APPROVAL_CANCELLED"
 	ErrApprovalUnavailable   Code = "APPROVAL_UNAVAILABLE"
-	// ErrGrantRefused means that a [Grant] names what cannot be granted, or not for that long.
+	// ErrGrantRefused means that a [Grant] names what cannot be granted, or cannot be granted with that scope.
 	ErrGrantRefused Code = "GRANT_REFUSED"
 )
 
-// Failures of a file operation. Each leaves the file as it was.
+// These codes report a failed file operation. Each means that the file is unchanged.
 const (
 	ErrFSSandboxDenied  Code = "FS_SANDBOX_DENIED"
 	ErrFSNotObserved    Code = "FS_NOT_OBSERVED"
@@ -70,11 +70,11 @@ const (
 	ErrFSTooLarge       Code = "FS_TOO_LARGE"
 	ErrFSEditNotFound   Code = "FS_EDIT_NOT_FOUND"
 	ErrFSAmbiguousEdit  Code = "FS_AMBIGUOUS_EDIT"
-	// ErrFSFailed is the operating system's own refusal: permissions, a full disk.
+	// ErrFSFailed means that the operating system itself refused, for example because of permissions or a full disk.
 	ErrFSFailed Code = "FS_FAILED"
 )
 
-// Error is a failure with a [Code]. Its text is for people: branch on its fields.
+// Error is a failure with a [Code]. Its text is for people, so programs should test its fields instead.
 type Error struct {
 	Code Code
 	// Message says what happened, and to what.
@@ -84,7 +84,7 @@ type Error struct {
 	Cause error
 	// Fix says what to do about it, if there is anything to do.
 	Fix string
-	// Denial is what the fence refused, with [ErrFSSandboxDenied].
+	// Denial is the operation that the fs plugin refused. It is set with [ErrFSSandboxDenied].
 	Denial *Denial
 }
 
@@ -110,7 +110,7 @@ func (e *Error) WithCause(cause error) *Error {
 	return &caused
 }
 
-// Error returns "message: cause; fix", less the parts that are absent. It leaves out the code.
+// Error returns "message: cause; fix", without the parts that are absent. It leaves out the code.
 func (e *Error) Error() string {
 	text := e.Message
 	if e.Cause != nil {

@@ -5,33 +5,38 @@ import (
 	"strings"
 )
 
-// The features that a [Shell] or an [FS] declares in its [Traits]. A plugin
-// drops in silence any field that it was not built to read, so the host relies
-// on none of these unless the plugin has declared it.
+// These are the features that a [Shell] or an [FS] can declare in its [Traits]. A plugin silently drops
+// any field that it was not built to read, so the host relies on a feature only if the plugin has
+// declared it. Each comment says what the host does if the feature is missing.
 const (
-	// FeatureTrustedPath is for a shell that gives [Command.TrustedPath] to whatever it starts
-	// outside the sandbox. Without it: [GapRunnerPath], when that differs from the command's PATH.
+	// FeatureTrustedPath declares that a shell plugin gives [Command.TrustedPath] to whatever it starts outside the
+	// sandbox. Without it, the host reports [GapRunnerPath] when the trusted PATH differs from the command's.
 	FeatureTrustedPath Feature = "trusted-path"
-	// FeatureAbstractSockets is for a shell that closes [Network.ClosedAbstractSockets] and
-	// [Network.ClosedSocketPatterns], or names the gap itself. Without it: [GapUnixSockets], when
-	// there are any of the former.
+	// FeatureAbstractSockets declares that a shell plugin closes [Network.ClosedAbstractSockets] and
+	// [Network.ClosedSocketPatterns], or reports the gap itself. Without it, the host reports
+	// [GapUnixSockets] when the policy has any ClosedAbstractSockets.
 	FeatureAbstractSockets Feature = "abstract-sockets"
-	// FeatureCaseFolding is for a shell or an fs that holds a rule to every spelling of its path, in
-	// a folder that ignores case. Without it, in such a workspace: [GapProtectedNames], or a notice for an fs.
+	// FeatureCaseFolding declares that, in a folder that ignores case, a shell or fs plugin applies a
+	// rule to every spelling of its path. Without it, in such a workspace, the host reports
+	// [GapProtectedNames] for a shell plugin and gives a notice for an fs plugin.
 	FeatureCaseFolding Feature = "case-folding"
-	// FeatureCredentials is for a shell that honours [Command.Injection]. Without it: a refusal, and no secret is sent.
+	// FeatureCredentials declares that a shell plugin honours [Command.Injection]. Without it, the host
+	// refuses the call and sends no secret.
 	FeatureCredentials Feature = "credentials"
-	// FeaturePublishPorts is for a shell that honours [Network.PublishPorts]. Without it: a refusal.
+	// FeaturePublishPorts declares that a shell plugin honours [Network.PublishPorts]. Without it, the
+	// host refuses the call.
 	FeaturePublishPorts Feature = "publish-ports"
-	// FeaturePatterns is for a shell or an fs that honours [Policy.Patterns], or names the gap itself.
-	// Without it: [GapProtectedNames], or a notice for an fs.
+	// FeaturePatterns declares that a shell or fs plugin honours [Policy.Patterns], or reports the gap itself.
+	// Without it, the host reports [GapProtectedNames] for a shell plugin and gives a notice for an fs plugin.
 	FeaturePatterns Feature = "patterns"
-	// FeatureKeepFormat is for an fs that honours [WriteRequest.KeepFormat]. Without it: a notice.
+	// FeatureKeepFormat declares that an fs plugin honours [WriteRequest.KeepFormat]. Without it, the
+	// host gives a notice.
 	FeatureKeepFormat Feature = "keep-format"
-	// FeatureImages is for an fs that honours [ReadRequest.Images]. Without it, an image is not text.
+	// FeatureImages declares that an fs plugin honours [ReadRequest.Images]. Without it, reading an
+	// image fails as it does for any file that is not text.
 	FeatureImages Feature = "images"
-	// FeatureRehearse is for an fs that honours [WriteRequest.Rehearse] and [EditRequest.Rehearse].
-	// Without it, a person may be asked about a change that then fails.
+	// FeatureRehearse declares that an fs plugin honours [WriteRequest.Rehearse] and
+	// [EditRequest.Rehearse]. Without it, a person may be asked about a change that then fails.
 	FeatureRehearse Feature = "rehearse"
 )
 

@@ -9,12 +9,12 @@ import "context"
 // [AccessWrite], and to read where it gives [AccessHidden], with
 // [ErrFSSandboxDenied], before any other check.
 type FS interface {
-	// Traits says where files live and whether they are fenced by the policy.
+	// Traits says which file system the plugin works on, and whether it enforces the policy.
 	Traits(ctx context.Context) (Traits, error)
-	// Locate returns the canonical form of a path, whose end need not exist.
-	// The host keys what a session has read by it.
+	// Locate returns the canonical form of a path. The last elements of the path need not exist. The
+	// host uses the result to remember which files a session has read.
 	Locate(ctx context.Context, path string, policy Policy) (string, error)
-	// Read returns a window of a text file's lines.
+	// Read returns a range of lines from a text file.
 	Read(ctx context.Context, req ReadRequest) (ReadResult, error)
 	// Write creates or replaces a file, atomically, making its parents.
 	Write(ctx context.Context, req WriteRequest) (WriteResult, error)
@@ -41,13 +41,13 @@ type ReadRequest struct {
 	Images bool
 }
 
-// ReadResult is a window of a file. It may hold fewer lines than were asked for, to stay small.
+// ReadResult is a range of lines from a file. To limit its size, it may hold fewer lines than were asked for.
 type ReadResult struct {
 	// Path is canonical.
 	Path    string
 	Version Version
 	Lines   []Line
-	// More is true if the file goes on after the window.
+	// More is true if the file has more lines after these.
 	More bool
 	// TotalLines is the number of lines in the file, when More is false.
 	TotalLines int
@@ -72,24 +72,25 @@ type Line struct {
 // WriteRequest asks for a file to hold Content.
 type WriteRequest struct {
 	Path string
-	// Expected, if set, is the canonical path that a person approved. If Path leads
-	// anywhere else the call fails with [ErrFSStaleVersion]. Check it on the handles
-	// that the write then uses: a folder may be swapped for a link at any moment.
+	// Expected, if set, is the canonical path that a person approved. If Path leads anywhere else the
+	// call fails with [ErrFSStaleVersion]. Check this on the same open handles that the write then
+	// uses, because a command may replace a folder with a link at any moment.
 	Expected string
 	Content  []byte
 	// Observed is the version that the session last saw, or empty if it has not
 	// read the file. An existing file is changed only if that is still its version.
 	Observed Version
 	Policy   Policy
-	// KeepFormat asks to keep what a read does not show of the file that is replaced: its byte
-	// order mark and, unless Content has a CRLF of its own, its line endings. See [FeatureKeepFormat].
+	// KeepFormat asks to keep the two things about the replaced file that a read does not show: its byte order mark and
+	// its line endings. The line endings are not kept if Content has a CRLF of its own. See [FeatureKeepFormat].
 	KeepFormat bool
-	// Rehearse asks only whether the change would fail: nothing is changed, and the fence
-	// judges the path as it would for a read. See [FeatureRehearse].
+	// Rehearse asks only whether the change would fail. Nothing is changed, and the path is checked
+	// against the policy as it would be for a read. See [FeatureRehearse].
 	Rehearse bool
 }
 
-// EditRequest asks for Old to become New: its only occurrence, or with All every one.
+// EditRequest asks for Old to be replaced with New. Old must occur exactly once, unless All is set,
+// which replaces every occurrence.
 type EditRequest struct {
 	Path     string
 	Old, New string

@@ -62,11 +62,11 @@ type Scope string
 
 // The scopes.
 const (
-	// ScopeOnce is one call.
+	// ScopeOnce lasts for one call.
 	ScopeOnce Scope = "once"
-	// ScopeSession is every later call of one session.
+	// ScopeSession lasts for every later call of one session.
 	ScopeSession Scope = "session"
-	// ScopeWorkspace is every later call of every session with the same root.
+	// ScopeWorkspace lasts for every later call of every session that has the same workspace root.
 	ScopeWorkspace Scope = "workspace"
 )
 
@@ -94,20 +94,21 @@ func (v Verdict) Scope() Scope {
 	return ""
 }
 
-// FeatureGrants is for an [Approval] that reads [ApprovalRequest.Grants] and [ApprovalRequest.Scopes].
+// FeatureGrants declares that an [Approval] reads [ApprovalRequest.Grants] and [ApprovalRequest.Scopes].
 //
-// Without it, a request for grants is put as one for [DangerFullAccess], which is the most that
-// they could amount to, and its justification starts with the grants. It can only be allowed once.
+// Without it, the host presents a request for grants as a request for [DangerFullAccess], which is the
+// most that the grants could amount to, and lists the grants at the start of the justification. Such a
+// request can only be allowed once.
 const FeatureGrants Feature = "grants"
 
-// Declarer is an optional part of an [Approval], through which it declares features.
+// Declarer is an optional interface through which an [Approval] declares features.
 type Declarer interface {
 	Features(ctx context.Context) (FeatureSet, error)
 }
 
-// BaseMode returns the mode that the policy's grants were added to. That is [ReadOnly] for a
-// [WorkspaceWrite] policy in which only grants, a [SourceScratch] folder and an agent's home are writable, since
-// no rule is writable under ReadOnly itself.
+// BaseMode returns the mode that the policy had before grants were added. A [ReadOnly] policy cannot have a
+// writable rule, so one that gains such a rule becomes [WorkspaceWrite]. BaseMode returns ReadOnly for a
+// WorkspaceWrite policy in which only grants, a [SourceScratch] folder and an agent's home are writable.
 func (p Policy) BaseMode() Mode {
 	granted := false
 	for _, r := range p.Rules {

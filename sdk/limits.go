@@ -7,17 +7,17 @@ import (
 	"time"
 )
 
-// FeatureLimits is for a shell that holds each command to [Policy.Limits] and reports [Outcome.LimitHit],
-// or names the gap itself. Without it: [GapLimits], when any limit is set.
+// FeatureLimits declares that a shell plugin enforces [Policy.Limits] and sets [Outcome.LimitHit], or
+// reports the gap itself. Without it, the host reports [GapLimits] when any limit is set.
 const FeatureLimits Feature = "limits"
 
 // Limits bound what one command and all its descendants may use together. A zero field means no limit.
 type Limits struct {
-	// Memory is in bytes, and includes files in a tmpfs. A command that needs more is killed whole.
+	// Memory is in bytes, and includes files in a tmpfs. If a command needs more, all of its processes are killed.
 	Memory int64
 	// Processes counts threads too. A fork beyond it fails.
 	Processes int64
-	// CPUs is how many cores' worth of time the command gets. It is slowed to that.
+	// CPUs is how many cores' worth of time the command gets. A command that wants more is slowed down.
 	CPUs float64
 }
 
@@ -105,7 +105,7 @@ type Limit string
 
 // The limits that a command can hit.
 const (
-	// LimitMemory means that the kernel killed the command for its memory.
+	// LimitMemory means that the kernel killed the command for using too much memory.
 	LimitMemory Limit = "memory"
 	// LimitProcesses means that the kernel refused the command a process or a thread.
 	LimitProcesses Limit = "processes"
@@ -117,6 +117,6 @@ type Usage struct {
 	CPU time.Duration
 	// Throttled is how long [Limits.CPUs] held the command back.
 	Throttled time.Duration
-	// PeakMemory is in bytes. It is zero if the kernel does not tell.
+	// PeakMemory is in bytes. It is zero if the kernel does not report it.
 	PeakMemory int64
 }

@@ -6,14 +6,12 @@ import (
 	"strings"
 )
 
-// Mounts returns the policy as steps for a runner that builds its view from
-// mounts. Start from a read-only root, and mount each path over itself with the
-// rule's access, in order.
+// Mounts returns the policy as steps for a runner that builds its view from mounts. Start from a
+// read-only root, and mount each path over itself with the rule's access, in order.
 //
-// It leaves out rules that change nothing and paths that cannot be mounted on.
-// It adds a writable step for every folder between a writable root and a
-// protected path: a mount point cannot be renamed, and renaming a parent would
-// otherwise get around the protection.
+// It leaves out rules that change nothing and paths that cannot be mounted on. It adds a writable step for
+// every folder between a writable root and a protected path. That makes each such folder a mount point, which
+// cannot be renamed. Otherwise a command could get around the protection by renaming a parent.
 func (p Policy) Mounts() []Rule {
 	rules := slices.DeleteFunc(slices.Clone(p.Rules), func(r Rule) bool { return !r.Exists() })
 	slices.SortFunc(rules, byPath)

@@ -27,14 +27,15 @@ type Network struct {
 	AllowHosts []string
 	// AllowPorts are TCP ports of the host's loopback that stay open.
 	AllowPorts []uint16
-	// PublishPorts are TCP ports of the sandbox's loopback that the host's loopback leads to. See [FeaturePublishPorts].
+	// PublishPorts are TCP ports on the sandbox's loopback that can be reached from the host's
+	// loopback. See [FeaturePublishPorts].
 	PublishPorts []uint16
 	// AllowSockets are canonical paths of Unix sockets that stay open.
 	AllowSockets []string
-	// ClosedSockets are existing sockets of services that run commands for
-	// whoever asks. They are closed under every mode, where the runner can.
+	// ClosedSockets are existing sockets of services that run commands for whoever asks. They are
+	// closed under every network mode, if the runner is able to close them.
 	ClosedSockets []string
-	// ClosedAbstractSockets are the same in Linux's abstract namespace, each
+	// ClosedAbstractSockets are the sockets of such services in Linux's abstract namespace, each
 	// without its leading NUL. See [FeatureAbstractSockets].
 	ClosedAbstractSockets []string
 	// ClosedSocketPatterns say where more such sockets are, or may appear while the command runs.
@@ -48,8 +49,8 @@ func (n Network) ClosesServices() bool {
 	return len(n.ClosedSockets)+len(n.ClosedAbstractSockets)+len(n.ClosedSocketPatterns) > 0
 }
 
-// IsService reports whether n closes a socket under every mode. The address is a
-// canonical path, or "@" and an abstract name.
+// IsService reports whether n closes a socket under every network mode. The address is a canonical
+// path, or "@" and an abstract name.
 func (n Network) IsService(address string) bool {
 	name, abstract := strings.CutPrefix(address, "@")
 	switch {
@@ -88,6 +89,6 @@ type NetworkDecision struct {
 	// Target is the host:port that the command asked for.
 	Target  string
 	Allowed bool
-	// Reason is the entry that allowed it, or why it was refused.
+	// Reason is the entry of AllowHosts that allowed the target, or the reason why it was refused.
 	Reason string
 }

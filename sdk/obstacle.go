@@ -1,6 +1,7 @@
 package sdk
 
-// Obstacle is an operation that the sandbox failed although no rule of the policy refuses it, so that no grant would help.
+// Obstacle is an operation that failed because of how the sandbox is built, although no rule of the
+// policy refuses it. No grant would help.
 type Obstacle struct {
 	// Op is [OpSignal], or [OpRename] or [OpLink] between two of the runner's mounts. Later releases add others.
 	Op Op

@@ -1,16 +1,16 @@
 package sdk
 
-// Pattern restricts the paths under a folder that match a glob, whenever they come to exist.
+// Pattern restricts the paths under a folder that match a glob, including paths that are created later.
 //
-// The matches that existed when the call began are in [Policy.Rules] too. [Policy.Decide] knows only
-// those, so a plugin that declares [FeaturePatterns] must look for later ones itself. The outermost
-// match on a path counts as a rule for that match, unless the policy has a stricter one for it.
+// The matches that existed when the call began are in [Policy.Rules] too. [Policy.Decide] knows only those, so a plugin
+// that declares [FeaturePatterns] must look for later ones itself. If a path or any of its parent folders matches, the
+// outermost match is treated as if it had a rule of its own, unless the policy has a stricter rule for it.
 type Pattern struct {
 	// Dir is canonical. Glob and Except are relative to it.
 	Dir string
 	// Glob has "*", "?", "[a-z]", "{a,b}" and "\" as a shell does, and "**" for any number of folders.
 	Glob string
-	// Except are globs too. Nothing at or under a path that one of them matches is a match.
+	// Except lists globs for exceptions. A path does not match if it, or a folder above it, matches one of them.
 	Except []string
 	// FilesOnly says that a folder is never a match.
 	FilesOnly bool
@@ -26,10 +26,11 @@ func (p Pattern) validate() error {
 	return nil
 }
 
-// StandIn is for a hidden file that some programs open at every start, whether or not they need the secret in it.
-// A shell may hand them Content in its place. That is a courtesy and guards nothing: the file stays hidden either way.
+// StandIn gives substitute content for a hidden file that some programs open at every start, whether or
+// not they need the secret in it. A shell plugin may give those programs Content in place of the file.
+// This only keeps the programs working: the real file stays hidden either way.
 type StandIn struct {
-	// Path is canonical. If it is a folder, it stands for the files in it, and they get no Content.
+	// Path is canonical. If it is a folder, the stand-in applies to each file in it, and those files appear empty.
 	Path string
 	// Programs are [filepath.Match] patterns for the names of executables.
 	Programs []string

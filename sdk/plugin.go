@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Seam is a capability that one plugin provides.
+// Seam is a place where a plugin fits. Each seam stands for one kind of work, and one plugin provides it.
 type Seam string
 
 // The seams.
@@ -19,7 +19,7 @@ const (
 	SeamSnapshot Seam = "snapshot"
 )
 
-// Seams returns every seam, each after those that it may require.
+// Seams returns every seam. A seam comes after the seams that its plugin may require.
 func Seams() []Seam {
 	return []Seam{SeamSandbox, SeamShell, SeamFS, SeamApproval, SeamPresets, SeamSnapshot}
 }
@@ -28,7 +28,7 @@ func Seams() []Seam {
 // [Sandbox], [Shell], [FS], [Approval], [Presets] or [Snapshot].
 type Plugin[T any] struct {
 	Name, Version string
-	// Requires must all be met by the deployment, or it fails to load.
+	// Requires lists the seams that the plugin needs. A deployment that lacks one fails to load.
 	Requires []Requirement
 	// Schema is what the plugin's config block may hold.
 	Schema Schema
@@ -41,7 +41,7 @@ type Plugin[T any] struct {
 // Requirement is a seam that a plugin cannot do without.
 type Requirement struct {
 	Seam Seam
-	// Confining also requires that the seam's provider, a shell or an fs, confines.
+	// Confining also requires that the plugin for that seam, which is a shell or fs plugin, enforces the policy.
 	Confining bool
 }
 
@@ -53,9 +53,10 @@ type Setup struct {
 	Config json.RawMessage
 	// StateDir is Cordon's state folder, which may not exist yet. No confined command can write there.
 	StateDir string
-	// SpillDir is where long output is kept. A shell in another world should show it at the same path.
+	// SpillDir is the folder for spill files, which hold output that is too long for a result. A shell
+	// plugin that works on another file system should make it appear there at the same path.
 	SpillDir string
-	// Workspace is the deployment's default root, canonical.
+	// Workspace is the canonical path of the deployment's default workspace root.
 	Workspace string
 	// Untrusted are folders that confined commands can write to. Never run a program found in one.
 	Untrusted []string
@@ -100,7 +101,7 @@ type Attribute struct {
 // Block is a kind of nested block, which may be repeated.
 type Block struct {
 	Name string
-	// Labelled blocks have one label each, which no two share.
+	// Labelled says that each block of this kind has one label, which must be unique.
 	Labelled   bool
 	Attributes []Attribute
 	Doc        string
@@ -115,19 +116,22 @@ const (
 	TypeBool       Type = "bool"        // bool
 	TypeInt        Type = "int"         // int
 	TypeStringList Type = "string-list" // []string
-	// TypeDuration is written as "5s", must be positive, and arrives in nanoseconds: time.Duration.
+	// TypeDuration is written like "5s" and must be positive. It arrives in nanoseconds, and decodes
+	// into a time.Duration.
 	TypeDuration Type = "duration"
-	// TypePath arrives absolute, with ~ expanded and the deployment file's folder as its base: string.
+	// TypePath arrives as an absolute path, with ~ expanded. A relative path starts from the deployment
+	// file's folder. It decodes into a string.
 	TypePath Type = "path"
-	// TypeArgv is a program and its arguments. A program with a slash in it is treated as a [TypePath]: []string.
+	// TypeArgv is a program and its arguments. A program with a slash in it is treated as a [TypePath].
+	// It decodes into a []string.
 	TypeArgv Type = "argv"
 )
 
 // ConfigError is a mistake in a config block. The host adds the file and line.
 type ConfigError struct {
-	// Path leads to the mistake: an attribute's name; or a block's name, its
-	// label (its index, in decimal, if it has none) and then perhaps an attribute's
-	// name. Empty means the config block itself.
+	// Path locates the mistake. For an attribute, it is the attribute's name. For a nested block, it is
+	// the block's name, then its label (or its index in decimal, if it has no label), and then perhaps
+	// an attribute's name. An empty Path means the config block itself.
 	Path []string
 	// Message gives the cause and the fix.
 	Message string

@@ -6,24 +6,24 @@ import (
 	"strings"
 )
 
-// Policy is everything that one call may do. The host resolves it once, and
-// the runner, the witness and the file fence all consume that same value.
+// Policy is everything that one call may do. The host works it out once for each call, and the runner,
+// the witness and the fs plugin all enforce that same value.
 //
-// Whatever no rule covers can be read and not written. Apart from the rules,
-// a command may use /dev/null, zero, full, random, urandom, tty and its own
-// stdio, and pseudo-terminals if its [Policy.BaseMode] is [WorkspaceWrite].
+// A path that no rule covers can be read but not written. Apart from the rules, a command may use
+// /dev/null, zero, full, random, urandom, tty and its own stdio. It may also use pseudo-terminals if
+// its [Policy.BaseMode] is [WorkspaceWrite].
 //
 // Under [DangerFullAccess] only Mode, Root, Place and Limits are set, and RequireFull if there are limits.
 type Policy struct {
 	Mode Mode
 	// Root is the canonical workspace root.
 	Root string
-	// Rules have canonical paths, one rule to a path, parents before children.
+	// Rules have canonical paths. No path has two rules, and a parent comes before its children.
 	Rules []Rule
 	// Devices are more device nodes to expose for reading and writing.
 	Devices []string
 	Network Network
-	// RequireFull refuses to run a command with any [Gap].
+	// RequireFull says that a command must be refused if it would have any [Gap].
 	RequireFull bool
 	// GitFolders have canonical paths.
 	GitFolders []GitFolder
@@ -66,10 +66,11 @@ const (
 	// KindSymlink is the link itself, which must not be replaced. It covers
 	// nothing beyond it: the target has a rule of its own.
 	KindSymlink Kind = "symlink"
-	// KindMissing is a name that does not exist. Never create it to hang a rule on.
+	// KindMissing is a name that does not exist. A plugin must never create a placeholder there in
+	// order to enforce the rule.
 	KindMissing Kind = "missing"
-	// KindPattern is a set of missing names: the last element of the path is a
-	// [filepath.Match] pattern. A rule for an exact name beats it.
+	// KindPattern is a set of missing names: the last element of the path is a [filepath.Match]
+	// pattern. A rule for an exact name takes precedence.
 	KindPattern Kind = "pattern"
 )
 
@@ -106,7 +107,7 @@ type Rule struct {
 	Access Access
 	Kind   Kind
 	Source Source
-	// Vital rules are enforced by the kernel, or the call is refused with [ErrStateExposed].
+	// Vital says that the kernel must enforce the rule. If it cannot, the call is refused with [ErrStateExposed].
 	Vital bool
 }
 
@@ -154,7 +155,7 @@ func (p Policy) Decide(path string) Rule {
 	best, rank := Rule{Path: "/", Access: AccessRead, Kind: KindDir, Source: SourceDefault}, -1
 	for i := range p.Rules {
 		r := &p.Rules[i]
-		// Nearly every rule is for another path, which its length or its last byte shows at once.
+		// Nearly every rule is for an unrelated path. Comparing the length and the last byte rejects those quickly.
 		if n := len(r.Path); n > 0 && r.Kind != KindPattern && (n > len(path) || r.Path[n-1] != path[n-1]) {
 			continue
 		}
@@ -171,16 +172,16 @@ func (p Policy) Hides() bool {
 		slices.ContainsFunc(p.Patterns, func(g Pattern) bool { return g.Access == AccessHidden })
 }
 
-// HidesNames reports whether policy.hide names something that exists. Otherwise only the content
-// of what is hidden matters, and a runner need not go out of its way to keep its names from being listed.
+// HidesNames reports whether policy.hide names something that exists. If it does not, only the content
+// of hidden paths matters, and a runner need not keep their names out of folder listings.
 func (p Policy) HidesNames() bool {
 	return slices.ContainsFunc(p.Rules, func(r Rule) bool {
 		return r.Access == AccessHidden && r.Exists() && r.Source != SourceSecret && r.Source != SourceSnapshots
 	})
 }
 
-// MissingNames returns the rules for protected names that do not exist, and that a command could
-// otherwise create. No mount can cover one, so they take [FeatureProtectNames] or the witness.
+// MissingNames returns the rules for protected names that do not exist, and that a command could otherwise
+// create. No mount can cover one, so enforcing them needs [FeatureProtectNames] or the witness.
 func (p Policy) MissingNames() []Rule {
 	var rules []Rule
 	decide := p.Decider()
@@ -192,7 +193,7 @@ func (p Policy) MissingNames() []Rule {
 	return rules
 }
 
-// Validate returns an [ErrInvalidArgs] error for a policy that cannot be taken at its word.
+// Validate returns an [ErrInvalidArgs] error for a policy that is malformed or contradicts itself.
 func (p Policy) Validate() error {
 	if _, err := ParseMode(string(p.Mode)); err != nil {
 		return err

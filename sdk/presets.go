@@ -12,10 +12,11 @@ type Presets interface {
 	Match(ctx context.Context, mode Mode, approval ApprovalPolicy) (string, error)
 }
 
-// CustomPreset is what a pair that no preset has is called. It cannot be defined or selected.
+// CustomPreset is the name reported for a mode and an approval policy that match no preset. It cannot
+// be defined or selected.
 const CustomPreset = "custom"
 
-// Preset is a named pair.
+// Preset is a name for a mode together with an approval policy.
 type Preset struct {
 	Name     string
 	Mode     Mode

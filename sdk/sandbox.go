@@ -2,9 +2,8 @@ package sdk
 
 import "context"
 
-// Sandbox is the seam of runners that share the host's kernel and file system.
-// It starts nothing: it says how to start a program so that the kernel holds it
-// to a policy. It is never asked about [DangerFullAccess].
+// Sandbox is the seam of runners that share the host's kernel and file system. It starts nothing: it says how to
+// start a program so that the kernel enforces a policy on it. The host never calls it with [DangerFullAccess].
 type Sandbox interface {
 	// Confine returns the argv to spawn instead of argv. When it has no way to
 	// enforce the policy it fails with [ErrSandboxUnavailable]; it never
@@ -18,34 +17,34 @@ type Sandbox interface {
 
 // Surveyor is an optional part of a [Sandbox], for `cordon doctor`.
 type Surveyor interface {
-	// Survey tries every backend that the plugin is configured with.
+	// Survey tries every runner that the plugin is configured with.
 	Survey(ctx context.Context) ([]BackendStatus, error)
 }
 
-// BackendStatus is the verdict on one backend.
+// BackendStatus says whether one runner works on this machine.
 type BackendStatus struct {
 	Name   string
 	Usable bool
-	// Selected marks the backend that Confine uses.
+	// Selected marks the runner that Confine uses.
 	Selected bool
-	// Detail says why, and Fix what to do about an unusable one.
+	// Detail says why the runner is usable or not. Fix says what to do if it is not.
 	Detail, Fix string
 }
 
-// Confinement is how to run one command under a policy, and how to read what happens.
+// Confinement says how to run one command under a policy, and how to interpret the result.
 type Confinement struct {
 	// Argv is the program to spawn, by absolute path. It ends with the argv that was asked for.
 	Argv []string
-	// Backend names the mechanism, such as "bwrap".
+	// Backend is the runner's name, such as "bwrap".
 	Backend string
-	// Enforces lists the parts of a policy that the kernel holds the command to,
-	// beyond writing only under writable rules. Where the policy needs another,
-	// the host refuses the call or names a gap.
+	// Enforces lists the optional parts of a policy that the kernel enforces under this runner. Every
+	// runner must keep writes inside the writable rules. If the policy needs a feature that is not
+	// listed, the host refuses the call or reports a gap.
 	Enforces []Feature
-	// Gaps are the runner's own known shortfalls under this policy.
+	// Gaps are the parts of this policy that the runner knows it does not fully enforce.
 	Gaps []Gap
-	// DenialSignatures are texts that programs print when this runner refuses
-	// them. They match without case, and are used only without the witness.
+	// DenialSignatures are texts that programs print when this runner refuses them. Matching ignores
+	// case. They are used only if the witness is not running.
 	DenialSignatures []string
 	// FailureRules tell a failure of the runner from a failure of the command.
 	FailureRules []FailureRule
@@ -66,44 +65,50 @@ type Confinement struct {
 // Later releases add names.
 type Feature string
 
-// The features of a runner, each with what the host does when a policy needs it and the runner lacks it.
+// These are the features of a runner. Each comment says what the host does if a policy needs the
+// feature and the runner lacks it.
 const (
-	// FeatureProtect is read-only files and folders inside writable ones, with parents that cannot be
-	// renamed. Without it: [GapProtectedPaths], or a refusal for a vital rule.
+	// FeatureProtect declares that the runner keeps files and folders read-only inside writable
+	// folders, and keeps their parents from being renamed. Without it, the host reports
+	// [GapProtectedPaths], or refuses the call if the rule is vital.
 	FeatureProtect Feature = "protect"
-	// FeatureProtectNames is the same for missing names, patterns and symbolic links.
-	// Without it: [GapProtectedNames], or [GapProtectedPaths] for a link.
+	// FeatureProtectNames declares the same for missing names, patterns and symbolic links. Without it,
+	// the host reports [GapProtectedNames], or [GapProtectedPaths] for a link.
 	FeatureProtectNames Feature = "protect-names"
-	// FeatureHide is [AccessHidden]. Without it: a refusal.
+	// FeatureHide declares that the runner enforces [AccessHidden]. Without it, the host refuses the call.
 	FeatureHide Feature = "hide"
-	// FeatureScratch is [AccessScratch]. A runner without it treats such a rule as
-	// [AccessWrite], and the host names [GapPrivateTmp].
+	// FeatureScratch declares that the runner enforces [AccessScratch]. A runner without it treats such
+	// a rule as [AccessWrite], and the host reports [GapPrivateTmp].
 	FeatureScratch Feature = "scratch"
-	// FeatureDevices is [Policy.Devices]. Without it: a refusal.
+	// FeatureDevices declares that the runner honours [Policy.Devices]. Without it, the host refuses the call.
 	FeatureDevices Feature = "devices"
-	// FeatureNetworkNone is [NetworkNone]. Without it: a refusal.
+	// FeatureNetworkNone declares that the runner enforces [NetworkNone]. Without it, the host refuses the call.
 	FeatureNetworkNone Feature = "network-none"
-	// FeatureNetworkProxy is [NetworkProxy]. Without it: a refusal.
+	// FeatureNetworkProxy declares that the runner enforces [NetworkProxy]. Without it, the host refuses the call.
 	FeatureNetworkProxy Feature = "network-proxy"
-	// FeatureNetworkPorts is [Network.AllowPorts]. Without it: a refusal.
+	// FeatureNetworkPorts declares that the runner honours [Network.AllowPorts]. Without it, the host refuses the call.
 	FeatureNetworkPorts Feature = "network-ports"
-	// FeatureClosedSockets is every socket for which [Network.IsService] is true, even one that appears
-	// while the command runs. Without it: [GapUnixSockets], unless the witness is there and mounts cover those that are listening.
+	// FeatureClosedSockets declares that the runner closes every socket for which [Network.IsService]
+	// is true, even one that appears while the command runs. Without it, the host reports
+	// [GapUnixSockets], unless the witness is running and mounts cover the sockets that are listening.
 	FeatureClosedSockets Feature = "closed-sockets"
-	// FeatureSpecialFiles is refusing to open a FIFO outside for writing, which a read-only mount
-	// allows. Without it, and without the witness: [GapSpecialFiles].
+	// FeatureSpecialFiles declares that the runner refuses to open a FIFO for writing outside the
+	// writable folders, which a read-only mount alone would allow. Without it, and without the witness,
+	// the result reports [GapSpecialFiles].
 	FeatureSpecialFiles Feature = "special-files"
 )
 
-// The features of a runner that only let a spawner be quicker, or say more. They are listed in Enforces too.
+// These features of a runner only let a spawner work faster, or report more. They are listed in Enforces too.
 const (
-	// FeatureRepeatable says that for an equal policy the answer would be the same, but for the argv that it ends with.
+	// FeatureRepeatable says that Confine would give the same answer for an equal policy, except for
+	// the command's argv at its end. The spawner may therefore reuse the answer.
 	FeatureRepeatable Feature = "repeatable"
 	// FeatureStandby says that the program of Joined, or of Argv if there is no Joined, is
 	// one of Cordon's own launchers, which can be started ahead of time with "--standby".
 	FeatureStandby Feature = "standby"
-	// FeatureWaits says that the program of Argv waits for the command. It writes one line to its [DescriptorStatus]
-	// before the command starts, and the next once that has ended, while what it left is still running.
+	// FeatureWaits says that the program of Argv waits for the command. It writes one line to its
+	// [DescriptorStatus] before the command starts. It writes a second line once the command has ended,
+	// while any processes that the command left behind are still running.
 	FeatureWaits Feature = "waits"
 	// FeatureOpenFiles says that the kernel refuses to change the mode, owner or times of any file or device that the policy
 	// does not make writable, through a descriptor that the command opened. The witness then need not see those calls.
@@ -113,8 +118,8 @@ const (
 	FeatureVariables Feature = "variables"
 )
 
-// Gap is the stable name of something that the policy forbids and the kernel does not.
-// Later releases and other runners add names.
+// Gap is the stable name of something that the policy forbids but the kernel does not prevent. Later
+// releases and other runners add names.
 type Gap string
 
 // The gaps that Cordon names.
@@ -127,15 +132,15 @@ const (
 	GapMetadata Gap = "metadata"
 	// GapSignals means that the command can signal the user's other processes, Cordon's included.
 	GapSignals Gap = "signals"
-	// GapProtectedPaths means that existing protected paths rely on the witness.
+	// GapProtectedPaths means that existing protected paths are guarded only by the witness.
 	GapProtectedPaths Gap = "protected-paths"
-	// GapProtectedNames means that missing protected names rely on the witness.
+	// GapProtectedNames means that missing protected names are guarded only by the witness.
 	GapProtectedNames Gap = "protected-names"
-	// GapHiddenPaths means that existing hidden paths rely on the witness.
+	// GapHiddenPaths means that existing hidden paths are guarded only by the witness.
 	GapHiddenPaths Gap = "hidden-paths"
 	// GapPrivateTmp means that the temp folders are the host's, although private ones were asked for.
 	GapPrivateTmp Gap = "private-tmp"
-	// GapUnixSockets means that closing the Unix sockets outside the sandbox relies on the witness.
+	// GapUnixSockets means that only the witness closes the Unix sockets outside the sandbox.
 	GapUnixSockets Gap = "unix-sockets"
 	// GapHardLinks means that a hidden or protected file has a hard link that could not be found, and so has no rule.
 	GapHardLinks Gap = "hard-links"
@@ -147,8 +152,8 @@ const (
 	// GapRepositories means that a git repository in the workspace would have run a program of the
 	// command's choosing while the call ran, or that some repository could not be checked afterwards.
 	GapRepositories Gap = "repositories"
-	// GapCredentials means that the command has no network and processes of its own, so other programs
-	// can use its proxy's credentials, and it may be able to read them from Cordon's environment.
+	// GapCredentials means that the command has no network and pid namespaces of its own. Other programs can therefore
+	// use its proxy's credentials, and the command may be able to read the credentials from Cordon's environment.
 	// A command with full access has the gap whenever Cordon holds a credential.
 	GapCredentials Gap = "credentials"
 	// GapOuterProxy means that the proxy hands allowed names to another proxy, which looks
@@ -160,15 +165,14 @@ const (
 	GapLimits Gap = "limits"
 )
 
-// FailureRule recognises a runner that failed before the command ran. It
-// applies when the exit code passes the gate and a line of stderr, other than
-// the informational ones, holds a signature.
+// FailureRule recognises a runner that failed before the command ran. It applies when the exit code is
+// one of ExitCodes, and a line of stderr that is not one of Informational holds one of Signatures.
 type FailureRule struct {
-	// ExitCodes is the gate. Empty means any code but zero.
+	// ExitCodes are the exit codes to which the rule applies. An empty list means any code but zero.
 	ExitCodes []int
-	// Signatures match anywhere in a line, without case.
+	// Signatures match anywhere in a line. Matching ignores case.
 	Signatures []string
-	// Informational are whole lines that the runner prints and then goes on.
+	// Informational are whole lines that the runner may print without having failed.
 	Informational []string
 }
 
@@ -177,16 +181,15 @@ type DescriptorKind string
 
 // The kinds of descriptor.
 const (
-	// DescriptorStatus is a pipe on which the runner writes Value once the
-	// command has run. If Value arrives, only a [FailureRule] with a gate applies.
+	// DescriptorStatus is a pipe on which the runner writes Value once the command has run. If Value
+	// arrives, only a [FailureRule] that lists ExitCodes applies.
 	DescriptorStatus DescriptorKind = "status"
 	// DescriptorPath is a handle on the path Value, opened without following any
 	// symbolic link, so that another process cannot redirect a mount.
 	DescriptorPath DescriptorKind = "path"
-	// DescriptorListeners is a Unix socket on which the runner sends, one to a
-	// message, TCP sockets that listen on loopback inside its network. The
-	// spawner serves the proxy on the port Value, in decimal, if it is not empty,
-	// and forwards every other to the same port of the host's loopback.
+	// DescriptorListeners is a Unix socket on which the runner sends TCP sockets that listen on loopback inside its
+	// network, one in each message. If Value is not empty, it is a port in decimal, on which the spawner serves the
+	// proxy. The spawner forwards every other port to the same port of the host's loopback.
 	DescriptorListeners DescriptorKind = "listeners"
 	// DescriptorProxy is for a runner without a network of its own. The spawner
 	// serves the proxy on the port Value of the host's loopback, and the descriptor is left closed.

@@ -8,30 +8,30 @@ import (
 
 // Shell is the seam that runs commands.
 type Shell interface {
-	// Traits says where commands run and whether they are held to the policy.
+	// Traits says where commands run, and whether the plugin enforces the policy on them.
 	Traits(ctx context.Context) (Traits, error)
 
-	// Run runs one command to its end, and writes to no stream after it returns.
-	// An exit code, a timeout and a denial are outcomes. An error means that the
-	// command did not run, or that its fate is unknown.
+	// Run runs one command to its end, and writes to no stream after it returns. An exit code, a timeout and a denial
+	// are outcomes. An error means that the command did not run, or that it is not known how the command ended.
 	//
-	// Cancelling ctx stops the command and all that it started, as its timeout
-	// does (TERM, [StopGrace], KILL), and Run still returns the outcome.
+	// Cancelling ctx stops the command and all that it started, as its timeout does (TERM, [StopGrace],
+	// KILL), and Run still returns the outcome.
 	Run(ctx context.Context, cmd Command, streams Streams) (Outcome, error)
 }
 
 // StopGrace is how long a command has between TERM and KILL.
 const StopGrace = 3 * time.Second
 
-// HostWorld is the world of plugins that act on the host's own files.
+// HostWorld is the [Traits.World] of a plugin that works on the host's own files.
 const HostWorld = "host"
 
 // Traits describe a [Shell] or an [FS]. They do not change while it runs.
 type Traits struct {
-	// Confines is true if the plugin holds each call to its [Policy].
+	// Confines is true if the plugin enforces each call's [Policy].
 	Confines bool
-	// World names the file system that the plugin acts in: [HostWorld], or
-	// such as "container:podman:dev". A deployment's shell and fs must agree.
+	// World is a name for the file system that the plugin works on. It is [HostWorld], or a name such
+	// as "container:podman:dev". A deployment's shell and fs plugins must name the same world, so that
+	// commands and file tools see the same files.
 	World string
 	// Features are the later additions to the protocol that the plugin honours.
 	Features FeatureSet
@@ -45,21 +45,22 @@ type Command struct {
 	Argv []string
 	// Dir is the absolute working folder.
 	Dir string
-	// HostEnv is the host's environment, less credentials, as NAME=value. A
-	// shell in another world uses that world's instead, except that under [FeaturePlaces]
-	// this is the place's environment already. A plugin's own variables never reach a command.
+	// HostEnv is the host's environment without its credentials, as NAME=value entries. A shell plugin that works
+	// on another file system, such as a container's, uses the environment that it finds there instead. Under
+	// [FeaturePlaces], HostEnv is already the place's environment. A plugin's own variables never reach a command.
 	HostEnv []string
-	// Env is set on top, in every world.
+	// Env is set on top of the base environment, wherever the command runs.
 	Env []string
 	// TrustedPath, if set, is a PATH on which no confined command can have put a program. It is for
 	// whatever the shell starts outside the sandbox, such as a runner. See [FeatureTrustedPath].
 	TrustedPath string
-	// Session, if set, is the same for commands that should run as on one machine: where the backend allows, they
-	// reach each other's ports, and see and signal each other's processes. It means nothing else. See [Report.Unshared].
+	// Session groups commands. Commands with the same non-empty Session should run as if on one
+	// machine: if the runner allows it, they reach each other's ports, and see and signal each other's
+	// processes. The value has no other meaning. See [Report.Unshared].
 	Session string
 	// Injection is set only under [NetworkProxy], and only for a shell with [FeatureCredentials].
 	Injection *Injection
-	// Timeout stops the command. Zero means none.
+	// Timeout is how long the command may run. Zero means no timeout.
 	Timeout time.Duration
 	Policy  Policy
 }
@@ -89,7 +90,8 @@ type Outcome struct {
 	Sandbox *Report
 	// Left is set if processes were still running when the command's first one exited, and were ended with it.
 	Left *Leftovers
-	// LimitHit is set only on the kernel's word. If the command hit several limits, it is the one that killed it.
+	// LimitHit is set only if the kernel reported that the limit was hit. If the command hit several
+	// limits, it names the one that killed the command.
 	LimitHit Limit
 	// Usage is nil unless it was measured, as it is under [Policy.Limits].
 	Usage *Usage
@@ -102,7 +104,7 @@ type Leftovers struct {
 	Commands []string
 }
 
-// Enforcement says whether the kernel held a command to all of its policy.
+// Enforcement says whether the kernel enforced all of a command's policy.
 type Enforcement string
 
 // The degrees of enforcement.
@@ -129,12 +131,12 @@ type Report struct {
 	Gaps     []Gap
 	Denied   bool
 	Evidence Evidence
-	// Denials are de-duplicated, and at most [MaxDenials].
+	// Denials has no duplicates, and at most [MaxDenials] entries.
 	Denials []Denial
 	// Unshared is what the command could not share with others of its [Command.Session] that
 	// were running. It is set only if that may have mattered, as when the command failed.
 	Unshared []Resource
-	// Obstacles are de-duplicated, and at most [MaxDenials]. They do not make a command Denied.
+	// Obstacles has no duplicates, and at most [MaxDenials] entries. An obstacle does not set Denied.
 	Obstacles []Obstacle
 }
 
@@ -165,9 +167,10 @@ type Denial struct {
 	Op Op
 	// Path is the canonical path, or for [OpConnect] a host:port or socket. It may hold any byte but NUL.
 	Path string
-	// Detail, for a person, says why a change that is allowed in some forms was refused. It may hold any byte.
+	// Detail tells a person why this change was refused, when other changes to the same path are
+	// allowed. It may hold any byte.
 	Detail string
-	// HalfDone is set if git was updating a checkout, which it does not take back when one file fails.
+	// HalfDone is set if git was updating a checkout. Git does not roll such an update back when one file fails.
 	HalfDone HalfDone
 }
 

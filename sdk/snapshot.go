@@ -7,22 +7,22 @@ import (
 
 // Snapshot is the seam that records what each call changes in its workspace, and puts it back.
 //
-// It is the one seam that keeps something about sessions, and it keeps that on the disk, in
-// [SnapshotScope.Store]. Several processes may share a store, and any of them may be killed.
-// The workspace is hostile: follow no link in it, and expect it to change while you work.
+// Unlike the plugins of other seams, a snapshot plugin stores data about sessions. It keeps that data
+// on the disk, in [SnapshotScope.Store]. Several processes may share a store, and any of them may be
+// killed. Treat the workspace as hostile: follow no link in it, and expect it to change while you work.
 type Snapshot interface {
 	// Prepare takes the workspace's first snapshot, so that the first Begin need not.
 	Prepare(ctx context.Context, scope SnapshotScope) error
 	// Begin notes the workspace as it is before a call.
 	Begin(ctx context.Context, req BeginRequest) error
-	// End records what has changed since the call's Begin, which an earlier process may have served.
-	// The record has no Changes. A call that changed nothing need not be kept.
+	// End records what has changed since the call's Begin, even if an earlier process of the plugin
+	// served that Begin. The record has no Changes. A call that changed nothing need not be kept.
 	End(ctx context.Context, scope SnapshotScope, call int64) (Record, error)
 	// Records returns the records of the scope's session, in the order of their calls.
 	Records(ctx context.Context, req RecordsRequest) ([]Record, error)
-	// Undo puts back what one call changed. Unless it is a dry run, it comes between a Begin and an End
-	// of its own. If there are conflicts and it is not forced, it changes nothing, and returns no error.
-	// A call of which there is no record is [ErrUndoUnavailable].
+	// Undo puts back what one call changed. Unless it is a dry run, the host calls Begin before it and End
+	// after it, so that the undo is recorded too. If there are conflicts and it is not forced, it changes
+	// nothing, and returns no error. If the target call has no record, it fails with [ErrUndoUnavailable].
 	Undo(ctx context.Context, req UndoRequest) (UndoResult, error)
 }
 
@@ -42,12 +42,12 @@ const (
 type SnapshotScope struct {
 	// Root is the canonical workspace root.
 	Root string
-	// Store is this workspace's folder, beside those of other workspaces. It may not exist.
-	// The host removes it when none of the workspace's sessions is left.
+	// Store is the folder for this workspace's snapshots, beside those of other workspaces. It may not
+	// exist. The host removes it when none of the workspace's sessions is left.
 	Store string
-	// Session is a file name that stands for one session. Keep what is that session's alone under
-	// sessions/SESSION in the store. The host removes that with the session, and then makes the
-	// empty file "sweep" in the store, to say that there may be content to free.
+	// Session is a file name that identifies one session. Keep the data that belongs only to that session
+	// under sessions/SESSION in the store. When the host removes the session, it removes that folder, and
+	// then creates the empty file "sweep" in the store to say that there may be content to free.
 	Session string
 	// Hidden are canonical paths whose content must reach neither the store nor a diff.
 	Hidden []string
@@ -86,13 +86,13 @@ type Record struct {
 	// Created, Modified and Deleted count paths: files, links and folders.
 	Created, Modified, Deleted int
 	Changes                    []Change
-	// Irreversible are the first of the paths that an undo cannot put back, and MoreIrreversible counts the rest.
+	// Irreversible are the first few paths that an undo cannot put back, and MoreIrreversible counts the rest.
 	Irreversible     []Omission
 	MoreIrreversible int
 	// Undoes is the call that this one undid, if any. Unfinished says that it may have stopped partway.
 	Undoes     int64
 	Unfinished bool
-	// Interrupted says that the call's end was not seen, so the record was made later.
+	// Interrupted says that the plugin did not see the call end, and so made the record later.
 	Interrupted bool
 	// Pruned is set by End. It counts the older records that were dropped to make room.
 	Pruned int
@@ -157,13 +157,15 @@ type UndoRequest struct {
 	Call, Target int64
 	// Policy says what may be written. A path that it forbids is left, and the rest is restored.
 	Policy Policy
-	// Force restores conflicts too. DryRun changes nothing, and returns what would happen.
+	// Force also restores paths that have changed again since the call. DryRun changes nothing, and
+	// returns what would happen.
 	Force, DryRun bool
 }
 
 // UndoResult is what an undo did, or would do. Its paths are relative to the root.
 type UndoResult struct {
-	// Changes are the undo's own: a file that the call deleted is created.
+	// Changes are the changes that the undo itself made. For example, a file that the call deleted is
+	// listed as created.
 	Changes []Change
 	// Conflicts are the paths that have changed again since the call.
 	Conflicts []string
@@ -173,9 +175,9 @@ type UndoResult struct {
 	Gone []string
 }
 
-// SourceSnapshots is the source of the rule for the folder that holds every [SnapshotScope.Store].
-// The rule hides the folder if the policy hides anything else. Otherwise it only protects it,
-// because to hide costs some runners dearly: see [Policy.WithSnapshotsHidden].
+// SourceSnapshots is the source of the rule for the folder that holds every [SnapshotScope.Store]. The
+// rule hides the folder if the policy hides anything else. Otherwise it only protects it, because
+// hiding a folder is expensive for some runners. See [Policy.WithSnapshotsHidden].
 const SourceSnapshots Source = "snapshots"
 
 // WithSnapshotsHidden returns the policy with its rule from [SourceSnapshots] made hidden.

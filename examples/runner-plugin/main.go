@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command runner-plugin is a whole sandbox backend: util-linux's unshare, and
+// Command runner-plugin is a complete sandbox plugin, whose runner uses util-linux's unshare and
 // read-only mounts. It needs Linux 5.12 and unprivileged user namespaces.
 package main
 
@@ -19,7 +19,7 @@ import (
 	"github.com/cordon/cordon/sdk/plugin"
 )
 
-// Absolute, because a confined command can plant programs on PATH.
+// These paths are absolute, because a confined command can plant programs on PATH.
 const unshare, setpriv = "/usr/bin/unshare", "/usr/bin/setpriv"
 
 // The flags of mount_setattr(2).
@@ -60,7 +60,7 @@ func (r runner) Confine(_ context.Context, argv []string, policy sdk.Policy) (sd
 	return sdk.Confinement{
 		Argv:    slices.Concat(args, []string{"--"}, argv),
 		Backend: "unshare",
-		// The host refuses a policy that needs more, such as hide, or names the gap.
+		// If a policy needs more than these features, such as hide, the host refuses the call or reports a gap.
 		Enforces:         []sdk.Feature{sdk.FeatureProtect, sdk.FeatureDevices},
 		DenialSignatures: []string{"read-only file system"},
 		FailureRules: []sdk.FailureRule{
@@ -83,12 +83,13 @@ func inside(args []string) error {
 		}
 		err = errors.Join(syscall.Mount(args[1], args[1], "", syscall.MS_BIND|syscall.MS_REC, ""), setMount(args[1], set, unset))
 	}
-	// The working folder is still the one beneath the new mounts.
+	// The working folder still refers to the folder beneath the new mounts, so enter it again.
 	if err := errors.Join(err, os.Chdir(dir)); err != nil {
 		return err
 	}
 
-	// This process is the namespace's init: the command gets the signals, and nothing outlives it.
+	// This process is the pid namespace's init, so nothing outlives it. It catches the signals, which
+	// are meant for the command.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT)
 	cmd := exec.Command(setpriv, append([]string{"--no-new-privs", "--bounding-set=-all", "--inh-caps=-all"}, args...)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

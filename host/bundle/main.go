@@ -14,8 +14,9 @@ import (
 )
 
 func main() {
-	// The name comes from the deployment file, by way of the arguments, and never from the target of a link.
-	// All the plugins have one checksum, so a link that chose the plugin could swap a pinned one for another.
+	// The name comes from the deployment file, by way of the arguments, and never from the target of a
+	// link. All the plugins have the same checksum, so if a link chose the plugin, changing the link
+	// could swap one for another unnoticed.
 	for _, name := range os.Args[:min(2, len(os.Args))] {
 		if serve := standard.Main(filepath.Base(name)); serve != nil {
 			serve()

@@ -1,10 +1,8 @@
-// Package approvalinbox keeps approval requests in the state folder until a person
-// answers them from another process.
+// Package approvalinbox keeps approval requests in the state folder until a person answers them from another process.
 //
-// A waiting request is the file approvals/ID.json. Answering renames it to
-// ID.VERDICT and giving up removes it. Only one of those can succeed, so an
-// answer counts once and a late one finds nothing. Both take write access to
-// the folder, which no confined command has.
+// A waiting request is the file approvals/ID.json. Answering renames it to ID.VERDICT and giving up
+// removes it. Only one of those can succeed, so an answer counts once and a late one finds nothing.
+// Both need write access to the folder, which no confined command has.
 package approvalinbox
 
 import (
@@ -60,8 +58,8 @@ type Request struct {
 // stored is a request's file.
 type stored struct {
 	Request
-	// Version is absent from the first release's requests, whose waiter holds only an flock.
-	// From version 1 on, the waiter has the mark of [filelock.Hold].
+	// Version is absent from requests of the first release, whose waiting process holds only an flock.
+	// From version 1 on, the waiting process holds the mark of [filelock.Hold].
 	Version int `json:"version"`
 }
 
@@ -105,7 +103,7 @@ func (b Inbox) Holds(id string) bool {
 	return err == nil
 }
 
-// Desk returns the inbox that belongs to one front end, which nobody else lists. It creates nothing.
+// Desk returns a private inbox for one front end, whose requests nobody else lists. It creates nothing.
 func (b Inbox) Desk(name string) (Inbox, error) {
 	if !validID(name) {
 		return Inbox{}, sdk.Errorf(sdk.ErrInvalidArgs, "the name %q must be 1 to %d letters, digits, - or _", name, maxIDLen)
@@ -149,7 +147,7 @@ func (b Inbox) Answer(id string, verdict sdk.Verdict) error {
 	}
 	if scope := verdict.Scope(); scope != "" && scope != sdk.ScopeOnce && !slices.Contains(req.Scopes, scope) {
 		return sdk.NewError(sdk.ErrGrantRefused, "the request %s cannot be allowed for the %s, and is still waiting", id, scope).
-			WithFix("`cordon approvals` shows the answers that it takes")
+			WithFix("`cordon approvals` shows which answers the request accepts")
 	}
 	err = os.Rename(b.path(id, waitingExt), b.path(id, string(verdict)))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -157,7 +155,7 @@ func (b Inbox) Answer(id string, verdict sdk.Verdict) error {
 	}
 	if err != nil {
 		return sdk.NewError(sdk.ErrInternal, "cannot answer request %s", id).WithCause(err).
-			WithFix("answering takes write access to the state folder, so do it outside any sandbox")
+			WithFix("answering needs write access to the state folder, so do it outside any sandbox")
 	}
 	return nil
 }
@@ -165,7 +163,8 @@ func (b Inbox) Answer(id string, verdict sdk.Verdict) error {
 // load reads a request, and reports whether anyone still waits for its answer.
 func (b Inbox) load(id string) (Request, bool, error) {
 	f, err := os.OpenFile(b.path(id, waitingExt), os.O_RDONLY|filelock.OpenFlags, 0)
-	// A lease that refuses the open shows that nobody waits: a waiter has the file open for writing.
+	// If a lease refuses the open, nobody is waiting: a waiting process has the file open for writing,
+	// which rules out a lease.
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EWOULDBLOCK) {
 		return Request{}, false, nil
 	}
@@ -190,7 +189,7 @@ func (b Inbox) path(id, ext string) string { return filepath.Join(b.dir, id+"."+
 func notWaiting(id string) error {
 	return sdk.NewError(sdk.ErrInvalidArgs,
 		"no request %q is waiting: it was answered, withdrawn or timed out, or never existed", id).
-		WithFix("`cordon approvals` lists those that are")
+		WithFix("`cordon approvals` lists the requests that are waiting")
 }
 
 // validID keeps an ID from naming anything but a file in the inbox.

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// pollInterval is short beside a person's reaction, and works on every file system.
+	// pollInterval is short compared with a person's reaction time. Polling works on every file system.
 	pollInterval = 25 * time.Millisecond
-	// staleAfter spares a file that its writer has created and not yet locked.
+	// staleAfter keeps the sweep from removing a file that its writer has created but not yet locked.
 	staleAfter = time.Minute
 )
 
@@ -61,7 +61,8 @@ func (b Inbox) post(req Request) (*os.File, error) {
 	}
 	b.sweep()
 	return filelock.Publish(b.path(req.ID, waitingExt), func(f *os.File) error {
-		// The first release's `cordon approve` looks for an flock. On NFS the mark is one, and refuses a second.
+		// The first release's `cordon approve` looks for an flock. On NFS the mark is itself an flock,
+		// so taking this second one fails, which does no harm.
 		_ = filelock.Flock(f, filelock.Exclusive)
 		return json.NewEncoder(f).Encode(stored{Request: req, Version: storedVersion})
 	})
@@ -85,8 +86,8 @@ func (b Inbox) await(ctx context.Context, id string, timeout time.Duration) {
 	}
 }
 
-// withdraw closes the request to answers, and returns the one that it got.
-// Only the posted file itself counts: another by the same name is no answer.
+// withdraw closes the request to answers, and returns the one that it got. Only the posted file itself
+// counts: another file of the same name is not an answer.
 func (b Inbox) withdraw(id string, posted *os.File) sdk.Verdict {
 	unanswered := os.Remove(b.path(id, waitingExt)) == nil
 	own, ownErr := posted.Stat()

@@ -12,8 +12,8 @@ import (
 // maxAnswers is enough for a few workspaces in a few modes.
 const maxAnswers = 8
 
-// answers keeps those of a sandbox's answers that it declared repeatable. The
-// host resolves each call's policy afresh, so an equal one means that nothing has changed.
+// answers caches those answers of the sandbox plugin that it declared repeatable. The host resolves
+// each call's policy afresh, so an equal policy means that nothing has changed.
 type answers struct {
 	mu   sync.Mutex
 	kept []answer

@@ -21,7 +21,8 @@ const maxIdle = 4
 type cell struct {
 	pool   *cells
 	reaper *reaper.Reaper
-	// machine is nil for a reaper of its own, and terminal true for one that shares the caller's session.
+	// machine is nil if the reaper is a process of its own. terminal is true if the reaper shares the
+	// caller's terminal session.
 	machine  *machine
 	terminal bool
 	// armed is false for a cell with no filter, which suits an unconfined command.
@@ -30,7 +31,7 @@ type cell struct {
 	server  *witness.Server
 	// used says that the cell has run a command, and so is likely to run more.
 	used bool
-	// settlement is unused in a machine, which has its own.
+	// settlement is not used if the cell is in a machine, because the machine has its own.
 	settlement settlement
 }
 
@@ -139,7 +140,8 @@ func (c *cell) arm(profile witness.Profile, guessed bool) error {
 			c.server, err = witness.Serve(listener, profile)
 			return err
 		}
-		// A reaper that has just been killed, or a passing shortage, says nothing about the kernel.
+		// A reaper that has just been killed, or a temporary shortage of resources, does not show that
+		// the kernel lacks support.
 		if guessed || !c.reaper.Usable() || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
 			return err
 		}
@@ -211,7 +213,8 @@ func (c *cell) start(spec process.Spec) (process.Tree, error) { return c.reaper.
 
 // release gives the cell back. If launcher is set, the cell's next command is likely to start with that program.
 func (c *cell) release(launcher string) {
-	// A process that runs one command and exits would only have to wait for the standby to go.
+	// A standby is started only in a cell that has been used before. A process that runs one command
+	// and exits would only have to wait for it to end.
 	if launcher != "" && c.used && c.reaper.Usable() {
 		c.standBy(launcher, false)
 	}

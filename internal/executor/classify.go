@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// runnerStatus is what a runner said out of band.
+// runnerStatus is what a runner reported on its status descriptor.
 type runnerStatus int
 
 const (
@@ -41,7 +41,7 @@ func classify(policy sdk.Policy, c sdk.Confinement, end ending) (sdk.Outcome, er
 	if detail, failed := runnerFailure(c.FailureRules, end); failed {
 		return sdk.Outcome{}, sdk.NewError(sdk.ErrSandboxUnavailable,
 			"the %s runner failed, so the command did not run: %s", c.Backend, sdk.Visible(detail)).
-			WithFix("`cordon doctor` checks each backend")
+			WithFix("`cordon doctor` checks each runner")
 	}
 
 	exit := end.exit
@@ -50,7 +50,8 @@ func classify(policy sdk.Policy, c sdk.Confinement, end ending) (sdk.Outcome, er
 			exit.Code, exit.Signal = 0, sig
 		}
 	}
-	// A runner that was held for the sake of what the command left is killed with that, after the command has ended.
+	// The runner may have been paused so that the reaper could see what the command left running, and
+	// then killed with those processes. Its SIGKILL is then not the command's own signal.
 	if exit.Signal == syscall.SIGKILL && end.account.Signal != 0 {
 		exit.Signal = end.account.Signal
 	}
@@ -58,7 +59,7 @@ func classify(policy sdk.Policy, c sdk.Confinement, end ending) (sdk.Outcome, er
 	report := newReport(policy, c, end.account.Started)
 	denials := slices.Concat(end.account.Denials, end.refused)
 	if len(denials) == 0 && exit.Code != 0 {
-		// Nothing else explains the failure.
+		// Nothing else explains the failure, so report the reads that got a stand-in for a secret.
 		denials = end.account.Wanted
 		if containsAny(end.stderr, []string{sshRefusal}) {
 			denials = slices.Concat(denials, end.account.SpareKeys)
@@ -80,7 +81,8 @@ func runnerFailure(rules []sdk.FailureRule, end ending) (detail string, failed b
 		return "", false
 	}
 	for _, rule := range rules {
-		// A rule with a gate may be for a later step of the runner's, which the status does not cover.
+		// A rule that lists exit codes may be for a later step of the runner, which the status
+		// descriptor does not cover.
 		if gated := len(rule.ExitCodes) > 0; gated && !slices.Contains(rule.ExitCodes, end.exit.Code) || !gated && end.status == statusRan {
 			continue
 		}

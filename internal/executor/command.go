@@ -39,7 +39,7 @@ func throughShell(argv []string) []string {
 func checkWords(cmd sdk.Command) error {
 	for _, word := range slices.Concat([]string{cmd.Script}, cmd.Argv, cmd.Env) {
 		if strings.ContainsRune(word, 0) {
-			return sdk.NewError(sdk.ErrInvalidArgs, "the command holds a NUL byte, which no argument can").
+			return sdk.NewError(sdk.ErrInvalidArgs, "the command holds a NUL byte, which an argument cannot contain").
 				WithFix("produce it with printf '\\0' instead")
 		}
 		if len(word) > maxArgument {
@@ -52,7 +52,7 @@ func checkWords(cmd sdk.Command) error {
 }
 
 func checkWorkdir(dir string) error {
-	// Looking at "." takes the same permission as entering.
+	// Looking up "." in a folder needs the same permission as entering it.
 	_, err := os.Stat(dir + string(filepath.Separator) + ".")
 	if !filepath.IsAbs(dir) {
 		err = errors.New("not an absolute path")

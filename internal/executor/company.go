@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// isolation is what sets a command apart from others.
+// isolation describes the namespaces that separate a command from others.
 type isolation struct {
 	confined, closedNetwork bool
 	// machine is the same for commands in the same namespaces, and nil for one that joined none.
@@ -34,7 +34,7 @@ type sessions struct {
 	running []*company
 }
 
-// company is one command's standing among those of its session.
+// company is one command's relation to the other running commands of its session.
 type company struct {
 	sessions *sessions
 	session  string

@@ -64,7 +64,8 @@ func throughRunner(variables, argv []string) (words []string) {
 	return append(words, argv...)
 }
 
-// runnerPath is the host's answer if it gave one. Only the host knows what earlier commands could write.
+// runnerPath returns the PATH for the runner. It prefers the host's trusted PATH, because only the host
+// knows what earlier commands could write.
 func runnerPath(own string, cmd sdk.Command) string {
 	if cmd.TrustedPath != "" {
 		return cmd.TrustedPath

@@ -1,6 +1,6 @@
-// Package executor runs one command under a policy: it asks the sandbox seam
-// for a runner, starts that under a reaper and the witness, and says what
-// happened. The shell plugins and `cordon exec` share it, and so enforce alike.
+// Package executor runs one command under a policy. It asks the sandbox plugin for a runner, starts the
+// runner under a reaper and the witness, and reports what happened. The shell plugins and `cordon exec`
+// share this package, and so enforce a policy in the same way.
 package executor
 
 import (
@@ -79,15 +79,17 @@ func (e *Executor) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams
 		return sdk.Outcome{}, spawnFailed(err)
 	}
 	stdio := slices.Clone(pipes.Stdio())
-	// Relaying doubles the cost of long output. The caller's own pipe will do if nothing
-	// outlives the call to write to it, and reading it back could show nothing that is hidden.
+	// Relaying doubles the cost of long output, so the command writes straight to the caller's pipe
+	// when that is safe. It is safe if no process outlives the call to write to the pipe, and if
+	// reading the pipe back could reveal nothing hidden.
 	if out, ok := streams.Stdout.(*os.File); ok && l.confined() && !cmd.Policy.Hides() && isPlainPipe(out) {
 		stdio[1] = out
 	}
 	tree, err := l.start(pipes, stdio, streams.Started)
 	var exit process.Exit
 	if err == nil {
-		// The witness gets ready while the runner does. Waiting for the command would keep this processor from it.
+		// Yield, so that the witness can get ready while the runner starts. Waiting for the command at
+		// once would keep this processor from the witness.
 		runtime.Gosched()
 		exit, err = l.wait(ctx, tree)
 	}
@@ -136,8 +138,8 @@ func (e *Executor) Exec(ctx context.Context, cmd sdk.Command, term Terminal) (sd
 	return l.finish(exit, "", err)
 }
 
-// stdio returns the program's three descriptors. An open file keeps the mount that it was opened
-// on, so a confined program could reopen its input for writing: that comes through a pipe instead.
+// stdio returns the program's three descriptors. An open file keeps the mount that it was opened on, so a
+// confined program could reopen an input file for writing. Such input is passed through a pipe instead.
 func (t Terminal) stdio(confined bool) ([]*os.File, *process.Pipes, error) {
 	files, pipes := []*os.File{t.Stdin, t.Stdout, t.Stderr}, &process.Pipes{}
 	for i, f := range slices.Backward(files) {

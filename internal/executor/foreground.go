@@ -23,7 +23,7 @@ func (f foreground) forward(signals <-chan os.Signal, tree process.Tree, ended <
 				if !open {
 					return
 				}
-				// The program shares this process group, so the keyboard has reached it already.
+				// The program shares this process group, so it has already received any signal from the keyboard.
 				if sig, ok := received.(syscall.Signal); ok && (f.tty == nil || sig != syscall.SIGINT && sig != syscall.SIGQUIT) {
 					tree.Forward(sig)
 				}

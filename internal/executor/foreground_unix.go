@@ -21,8 +21,8 @@ func holdForeground() foreground {
 	return foreground{tty}
 }
 
-// restore takes the terminal back from a process group that has ended. A shell
-// in a pid namespace cannot give it back, having no name for the group outside.
+// restore takes the terminal back from a process group that has ended. A shell in a pid namespace
+// cannot give it back, because the group outside has no id in that namespace.
 func (f foreground) restore() {
 	if f.tty == nil {
 		return

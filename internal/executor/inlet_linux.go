@@ -29,7 +29,7 @@ func askRunner(channel *net.UnixConn) socketSource {
 		}
 		_, socket, err := fdpass.Receive(channel, message, "socket")
 		if err != nil {
-			// A late answer would be taken for the next one.
+			// Close the channel, because a late answer would be mistaken for the answer to the next request.
 			return nil, errors.Join(err, channel.Close())
 		}
 		if socket == nil {

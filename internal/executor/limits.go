@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// limit gives the command a group that holds it to its limits. Where the system has none to give, that is a gap.
+// limit gives the command a cgroup that enforces its limits. If the system has no cgroup to give, the call has a gap.
 func (l *run) limit(ctx context.Context) (err error) {
 	policy := l.cmd.Policy
 	if policy.Limits.IsZero() {
@@ -45,7 +45,7 @@ func (l *run) openServices() error {
 	if !unwatched && !leavesServicesToWitness(l.cmd.Policy.Network, l.confinement) {
 		return nil
 	}
-	return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s backend cannot close the socket of every service that runs commands here", l.confinement.Backend).
+	return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s runner cannot close the socket of every service that runs commands here", l.confinement.Backend).
 		WithFix("use the namespace runner with the witness; `cordon doctor` says how")
 }
 
@@ -80,8 +80,8 @@ func (l *run) finish(exit process.Exit, stderr string, err error) (sdk.Outcome, 
 	return outcome, nil
 }
 
-// diedStarting reports whether a launcher failed before the witness saw it start the command. One that is
-// refused a thread ends in its runtime, with none of the words by which its failures are known.
+// diedStarting reports whether a launcher failed before the witness saw it start the command. A launcher that
+// is refused a thread crashes in Go's runtime, and prints none of its usual failure signatures.
 func (l *run) diedStarting(o sdk.Outcome) bool {
 	return l.declares(sdk.FeatureStandby) && l.cell.witnessed() && o.Sandbox.Evidence != sdk.EvidenceWitness && o.ExitCode != 0
 }

@@ -12,7 +12,8 @@ import (
 // group is a command's cgroup. Its zero value is none.
 type group struct{ cgroup *cgroup.Group }
 
-// settlement is where a helper process keeps the cgroups of its commands. It is made for the first command that has limits.
+// settlement is the cgroup in which a helper process keeps the cgroups of its commands. It is made for
+// the first command that has limits.
 type settlement struct {
 	mu   sync.Mutex
 	home cgroup.Home
@@ -56,8 +57,8 @@ func (g group) shortfall(policy sdk.Policy, c sdk.Confinement) error {
 		return r.Access == sdk.AccessWrite && (around || sdk.Within(r.Path, cgroup.Root))
 	}
 	if i := slices.IndexFunc(policy.Rules, opens); i >= 0 {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "%s is writable, and the %s backend cannot keep a command from the limits in it",
-			sdk.Visible(policy.Rules[i].Path), c.Backend).WithFix("make only the folders writable that are needed")
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "%s is writable, and the %s runner cannot stop a command from changing the limits in it",
+			sdk.Visible(policy.Rules[i].Path), c.Backend).WithFix("make only the folders that you need writable")
 	}
 	return g.cgroup.Shortfall
 }
@@ -70,7 +71,8 @@ func (g group) name() string {
 	return string(g.cgroup.Handle)
 }
 
-// end returns the kernel's account of the command. With kill, nothing stays in the group.
+// end returns the kernel's account of the command. If kill is true, it also kills every process that is
+// left in the group.
 func (g group) end(kill bool) (sdk.Limit, *sdk.Usage) {
 	if g.cgroup == nil {
 		return "", nil
@@ -87,7 +89,8 @@ func (g group) close() {
 	}
 }
 
-// ProbeLimits returns what would enforce limits here, or why nothing would. With none it only looks, and judges for all three kinds.
+// ProbeLimits returns what would enforce limits here, or why nothing would. If no limit is set, it
+// changes nothing, and answers for all three kinds of limit.
 func ProbeLimits(ctx context.Context, limits sdk.Limits) (through string, reason error) {
 	source, err := cgroup.Find()
 	if err != nil {

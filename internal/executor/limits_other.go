@@ -23,6 +23,6 @@ func (*cell) newGroup(ctx context.Context, limits sdk.Limits) (group, error) {
 
 // ProbeLimits fails: only Linux can enforce limits.
 func ProbeLimits(context.Context, sdk.Limits) (through string, reason error) {
-	return "", sdk.NewError(sdk.ErrSandboxUnavailable, "limits take Linux's cgroups, which this system lacks").
+	return "", sdk.NewError(sdk.ErrSandboxUnavailable, "limits need Linux's cgroups, which this system lacks").
 		WithFix("run Cordon in a Linux virtual machine, or remove the limits")
 }

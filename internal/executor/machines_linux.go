@@ -30,7 +30,7 @@ type machine struct {
 
 type machines struct {
 	mu sync.Mutex
-	// all has the most recently released last.
+	// all lists the machines, with the most recently released one last.
 	all    []*machine
 	closed bool
 	// spare, if set, returns a machine that was started for no session yet, or nil.
@@ -84,7 +84,7 @@ func (ms *machines) boot(ownNetwork bool) *reaper.Machine {
 
 // acquire returns a session's machine, which it starts if need be, or nil if none can be had.
 func (ms *machines) acquire(session string, ownNetwork bool) *machine {
-	// The second try replaces one that has died.
+	// There are two tries, so that a machine that has died can be replaced.
 	for range 2 {
 		m := ms.use(session, ownNetwork)
 		m.boot.Do(func() {

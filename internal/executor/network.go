@@ -32,7 +32,8 @@ type network struct {
 	// dialing is for the witness, in a network that other commands share.
 	dialing map[uint16]func(*os.File)
 
-	// sockets is the runner's source of them, if it has one. Withdrawals end the publishing, and note the ports that another program had.
+	// sockets is the runner's source of sockets, if it has one. Each withdrawal ends the publishing of
+	// a port, and notes whether another program had that port.
 	sockets     *net.UnixConn
 	withdrawals []func()
 	unpublished []sdk.Obstacle
@@ -72,7 +73,8 @@ func (n *network) publish(source socketSource) {
 	in := &inlet{source: source}
 	n.withdrawals = append(n.withdrawals, in.close)
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(n.policy.PublishPorts))) {
-		// Such a port leads out to the host's, which would lead in again.
+		// A port in allow_ports is forwarded to the host's port. If it were also published, that would
+		// lead back in, in a loop.
 		if slices.Contains(n.policy.AllowPorts, port) {
 			continue
 		}
@@ -167,7 +169,7 @@ func (n *network) share(board *switchboard, port string) error {
 	return err
 }
 
-// serve goes by the policy, not by the runner's word, for what a port leads to.
+// serve decides what a port leads to from the policy, and does not rely on what the runner says.
 func (n *network) serve(l net.Listener) {
 	switch addr, ok := l.Addr().(*net.TCPAddr); {
 	case ok && n.port != 0 && addr.Port == int(n.port):

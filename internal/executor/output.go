@@ -10,12 +10,12 @@ import (
 
 const tailSize = 64_000
 
-// errorOutput passes a command's stderr on, keeps its tail, and drops a runner's
-// notice from its front: the report already names what the notice is about.
+// errorOutput passes a command's stderr on, keeps its tail, and drops a runner's notice from its start,
+// because the report already names what the notice is about.
 type errorOutput struct {
 	out  io.Writer
 	tail []byte
-	// notices are the lines that head could still turn out to be.
+	// notices are the runner's notices that could still match what head holds so far.
 	notices []string
 	head    []byte
 }

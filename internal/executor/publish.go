@@ -25,7 +25,7 @@ type socketSource func(six bool) (*os.File, error)
 // inlet makes connections inside a command's network, from outside it.
 type inlet struct {
 	mu sync.Mutex
-	// source is nil once the command has ended, after which its network may be gone.
+	// source becomes nil once the command has ended, after which its network may be gone.
 	source socketSource
 }
 
@@ -64,7 +64,7 @@ func hasDescriptor(c sdk.Confinement, kind sdk.DescriptorKind) bool {
 
 func checkPublishable(n sdk.Network, c sdk.Confinement) error {
 	if n.Restricted() && len(n.PublishPorts) > 0 && !hasDescriptor(c, sdk.DescriptorSockets) {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s backend cannot enforce the policy's publish_ports", c.Backend).
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s runner cannot enforce the policy's publish_ports", c.Backend).
 			WithFix("use the namespace or bwrap runner of a current sandbox-local, or remove the setting")
 	}
 	return nil
@@ -79,13 +79,13 @@ type publisher struct {
 // published is one such port. The publisher's lock guards it.
 type published struct {
 	relay *netproxy.Proxy
-	// inlets has the newest command's last.
+	// inlets has one entry for each command, with the newest command last.
 	inlets []*inlet
 	// listeners is empty while another program has the port.
 	listeners []net.Listener
 }
 
-// publish leads a port to an inlet, until withdraw is called. That reports whether the port was to be had.
+// publish forwards a port to an inlet until withdraw is called. withdraw reports whether the port could be bound.
 func (p *publisher) publish(port uint16, in *inlet) (withdraw func() (open bool)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -106,7 +106,8 @@ func (p *publisher) publish(port uint16, in *inlet) (withdraw func() (open bool)
 		entry.inlets = slices.DeleteFunc(slices.Clone(entry.inlets), func(other *inlet) bool { return other == in })
 		if len(entry.inlets) == 0 {
 			delete(p.ports, port)
-			// The next command must find the port free at once. Closing the relay waits for dials, which take the lock.
+			// Close the listeners now, so that the next command finds the port free. The relay cannot
+			// be closed here, because that waits for dials, which need the lock.
 			for _, l := range entry.listeners {
 				_ = l.Close()
 			}

@@ -6,9 +6,9 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// newReport starts from the runner's gaps. With the witness it takes off the one that the
-// witness closes, and adds one if a racing thread could pass the witness on its way to a service.
-// Without the witness it adds one for each promise that only the witness keeps.
+// newReport starts from the runner's gaps. If the witness is running, it removes the gap that the
+// witness closes, and adds a gap if a racing thread could get past the witness to a service. If the
+// witness is not running, it adds a gap for each rule that only the witness enforces.
 func newReport(policy sdk.Policy, c sdk.Confinement, witnessed bool) *sdk.Report {
 	report := &sdk.Report{Mode: policy.Mode, Backend: c.Backend, Gaps: slices.Clone(c.Gaps)}
 	if witnessed {

@@ -84,9 +84,9 @@ func (e *Executor) prepare(ctx context.Context, cmd sdk.Command, argv []string, 
 		}
 		l.release()
 		return nil, sdk.NewError(sdk.ErrSandboxUnavailable,
-			"the policy requires full enforcement, and the %s backend has gaps %s: %s",
+			"the policy requires full enforcement, and the %s runner has gaps %s: %s",
 			l.confinement.Backend, where, joinGaps(gaps)).
-			WithFix("`cordon doctor` says how to get a stronger one, or unset require_full_enforcement")
+			WithFix("`cordon doctor` says how to get a stronger runner, or unset require_full_enforcement")
 	}
 	return l, nil
 }
@@ -149,7 +149,7 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 		}
 		extra, closeExtra, err := l.openDescriptors(pipes)
 		if err != nil {
-			return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, "cannot prepare the %s backend, so the command did not run: %v", l.confinement.Backend, err)
+			return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, "cannot prepare the %s runner, so the command did not run: %v", l.confinement.Backend, err)
 		}
 		defer closeExtra()
 		l.announceToJava()
@@ -179,8 +179,9 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 	return tree, nil
 }
 
-// pauser returns what has the runner stopped at its next line of status, so that the reaper can see what the command
-// left. The witness calls it while the command cannot yet have ended. Without one, the first line is nearly always in time.
+// pauser returns a function that has the runner paused when it next writes a line of status, so that the
+// reaper can see what the command left running. The witness calls that function before the command can have
+// ended. Without the witness it is called at the runner's first line, which is nearly always in time.
 func (l *run) pauser(spawned <-chan bool) func() {
 	return sync.OnceFunc(func() {
 		if <-spawned && l.statusPipe != nil {

@@ -70,11 +70,11 @@ func (l *run) isUncovered(path string) bool {
 	if err != nil || served.Same(l.covered[path], info) || !l.cmd.Policy.Network.IsService(path) {
 		return false
 	}
-	// One with another name is judged under that.
+	// A socket that is reached through a link is checked under its real path instead.
 	if real, err := filepath.EvalSymlinks(path); err == nil && real != path && served.Same(l.covered[real], info) {
 		return false
 	}
-	// A folder that is hidden or private closes all that comes to be in it.
+	// A folder that is hidden or private also closes every socket that appears in it later.
 	access := l.cmd.Policy.Decide(filepath.Dir(path)).Access
 	return access != sdk.AccessHidden && access != sdk.AccessScratch && served.At(path)
 }

@@ -21,7 +21,7 @@ type switchboard struct {
 	lines map[uint16]*line
 }
 
-// line is one port, which is open for as long as some command has an extension on it.
+// line is one port of the switchboard. It stays open for as long as some command has an extension on it.
 type line struct {
 	listeners  []net.Listener
 	extensions []*extension
@@ -51,7 +51,8 @@ func (b *switchboard) open(port uint16) (*extension, error) {
 	return b.extend(port)
 }
 
-// openAlone returns an extension on the first port from one on that nothing uses, and that is not to be avoided.
+// openAlone returns an extension on the first port, counting up from a given one, that nothing uses and
+// that is not to be avoided.
 func (b *switchboard) openAlone(from uint16, avoid []uint16) (*extension, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -84,7 +85,7 @@ func (b *switchboard) extend(port uint16) (*extension, error) {
 	return e, nil
 }
 
-// acceptRetry is the pause after a failure that passes, such as a want of descriptors.
+// acceptRetry is the pause after a temporary failure, such as running out of descriptors.
 const acceptRetry = 50 * time.Millisecond
 
 func (b *switchboard) answer(l *line, listener net.Listener) {

@@ -20,7 +20,8 @@ func evictReaders(path string) bool {
 	}
 	defer func() { _ = lease.Close() }()
 
-	// Of two evictors at once, the slower would remove the file that replaced this one.
+	// If two processes evicted at once, the slower would remove the file that had replaced this one. So
+	// each first announces itself.
 	own := filepath.Join(filepath.Dir(path), evictorPrefix+rand.Text())
 	mark, err := Publish(own, nil)
 	if err != nil {

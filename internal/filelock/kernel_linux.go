@@ -17,7 +17,7 @@ func hold(f *os.File) error {
 	return err
 }
 
-// held asks what would stand in a read lock's way. Only a write lock does.
+// held asks the kernel whether any lock would block a read lock. Only a write lock does.
 func held(f *os.File) bool {
 	lock := unix.Flock_t{Type: unix.F_RDLCK}
 	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type == unix.F_WRLCK
@@ -47,7 +47,7 @@ const hasLeases = true
 
 // takeLease asks for a read lease, which the kernel grants only while nobody has the file open for writing.
 func takeLease(f *os.File) bool {
-	// An open for writing that Landlock goes on to refuse counts for an instant, so one try is not enough.
+	// An open for writing blocks the lease for an instant even if Landlock then refuses it, so one try is not enough.
 	for range 64 {
 		if _, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err == nil {
 			// The lease is brief, so its holder needs no SIGIO when a writer comes.

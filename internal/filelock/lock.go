@@ -41,10 +41,10 @@ func (l *Lock) Release() {
 //
 // If no process has a busy file open for writing, whoever locked it is a mere reader, and Acquire
 // replaces the file. A process that keeps the file open between its turns, as the first release does,
-// is still excluded correctly, but for that time readers are not shaken off.
+// is still excluded correctly, but during that time a mere reader's lock cannot be removed.
 //
-// Acquire polls, because a blocking flock cannot be given up. It counts the time that it slept
-// rather than watch the clock, so that being stopped itself does not use up its patience.
+// Acquire polls, because a blocking flock cannot be given up. It counts the time that it slept rather
+// than watch the clock, so that being stopped itself does not use up its patience.
 func Acquire(path string, kind Kind, patience time.Duration) (*Lock, error) {
 	var slept time.Duration
 	suspectAt := min(suspectAfter, patience)

@@ -1,9 +1,9 @@
 // Package filelock coordinates processes through files that confined commands can read.
 //
 // Any descriptor can hold an flock, so a reader can forge one or keep it from others. This package
-// therefore believes only what takes a descriptor that is open for writing, which no confined command
-// can get in the state folder, root included. It offers a mark that says "my process is alive" ([Hold]),
-// and a lock that is taken away from mere readers ([Acquire]).
+// therefore trusts only locks that need a descriptor that is open for writing, which no confined
+// command can get in the state folder, root included. It offers a mark that says "my process is alive"
+// ([Hold]), and a lock that is taken away from mere readers ([Acquire]).
 //
 // Both guarantees are Linux's. On macOS each is a plain flock.
 package filelock

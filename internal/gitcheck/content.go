@@ -28,9 +28,9 @@ func (f File) Check(before, after string) error {
 	case f.Role == Config:
 		return gitconfig.CheckChange(before, after, surroundings{f})
 	case f.Role == Generated:
-		return errors.New("the hook would change; only writing what it already holds is let through")
+		return errors.New("the hook would change; only a write that leaves its content the same is allowed")
 	case f.Role == Head && !f.followsRename(before, after):
-		return errors.New("it belongs to another checkout, and can only follow its branch to a new name")
+		return errors.New("it belongs to another checkout, and may change only when that checkout's branch is renamed")
 	case f.Role != Head && !f.leadsHome(after):
 		return errors.New("it would lead git to another repository or checkout")
 	}
@@ -53,7 +53,7 @@ func (f File) followsRename(before, after string) bool {
 	return isAbsent(loose) && (err == nil || isAbsent(err)) && !bytes.Contains(packed, []byte(" "+old[1]+"\n"))
 }
 
-// leadsHome reports whether the text of a pointer names what it should.
+// leadsHome reports whether the text of a pointer file names the repository or checkout that it should.
 func (f File) leadsHome(text string) bool {
 	dir := filepath.Dir(f.Path)
 	switch f.Role {
@@ -70,7 +70,8 @@ func (f File) leadsHome(text string) bool {
 	return false
 }
 
-// plainly returns where a path leads from dir, or "" if it takes a detour, on which a command could later put a link.
+// plainly returns where a path leads from dir. It returns "" if the path takes a detour through another
+// folder, where a command could later put a link.
 func plainly(dir, path string) string {
 	switch {
 	case path != filepath.Clean(path):
@@ -120,7 +121,7 @@ func (s surroundings) QuietWorktreeConfigs() bool {
 		})
 }
 
-// quietConfig reports whether a config file is missing, or makes git run nothing that nobody asked for by name.
+// quietConfig reports whether a config file is missing, or makes git run only programs that the user asks for by name.
 func quietConfig(path string) bool {
 	text, err := readText(path)
 	settings, understood := gitconfig.Parse(text)

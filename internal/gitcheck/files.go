@@ -28,7 +28,8 @@ const (
 	CommonPointer
 	// Head is the HEAD of another checkout of a shared git folder, which follows its branch to a new name.
 	Head
-	// Lent is a file in a shared git folder that can hold anything.
+	// Lent is a file in a shared git folder that commands may give any content, because it cannot make
+	// git run a program.
 	Lent
 	// Generated is a hook that Husky writes again at each install. It can only be given the content that it has.
 	Generated
@@ -64,7 +65,8 @@ func Find(p sdk.Policy, path string) File {
 		return f
 	}
 	if config := strings.TrimSuffix(path, ".lock"); filepath.Base(config) == UserConfig && p.Decide(config).Access == sdk.AccessWrite {
-		// The user has opened the file, and git cannot replace it without the home folder.
+		// The user has made the file writable, but git replaces it through a lock file in the home
+		// folder, which is not writable.
 		if config == path {
 			f.Role, f.opened = Config, true
 		} else if rule.Source == sdk.SourceDefault {

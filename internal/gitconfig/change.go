@@ -19,7 +19,7 @@ type Surroundings interface {
 // CheckChange returns why replacing a config's text could make git run a program that it did not run before, or nil.
 //
 // Most harmless settings may come and go freely. The others must stay, in their order, because a later
-// setting overrides an earlier one: taking away even `core.fsmonitor = false` can bring a program to life.
+// setting overrides an earlier one: taking away even `core.fsmonitor = false` can make git run a program.
 func CheckChange(oldText, newText string, around Surroundings) error {
 	if oldText == newText {
 		return nil
@@ -27,7 +27,7 @@ func CheckChange(oldText, newText string, around Surroundings) error {
 	before, oldEnd := Parse(oldText)
 	after, newEnd := Parse(newText)
 	if oldEnd < len(oldText) || newEnd < len(newText) {
-		return errors.New("the config holds text that is no setting")
+		return errors.New("the config holds text that is not a valid setting")
 	}
 	c := change{newListing(renamed(before, after)), newListing(after), around, new(int)}
 	for _, s := range after {
@@ -146,7 +146,7 @@ type change struct {
 	asked *int
 }
 
-// Git changes one setting at a time. These keep a config that was made otherwise quick to refuse.
+// Git changes one setting at a time. These limits make it quick to refuse a config that has many changes at once.
 const (
 	maxQuestions = 32
 	maxAddress   = 1024
@@ -164,7 +164,7 @@ func (c change) newLocalRemote(s Setting) string {
 	case !s.Harmless():
 		return ""
 	case s.Section == "remote" && s.Scoped && !s.isURL():
-		// Without an address, a remote's name is one.
+		// If a remote has no address, git uses its name as the address.
 		if c.after.isRemote(s.Subsection) || c.before.hasGroup(s.group()) && !c.before.isRemote(s.Subsection) {
 			return ""
 		}
@@ -226,7 +226,7 @@ func (c change) mayGo(s Setting) bool {
 	case !s.Harmless() || !s.overrides():
 		return false
 	case stays:
-		// Another harmless value has the last word.
+		// The setting may go if a later, harmless value overrides it.
 		return last.Harmless() && last.Start > c.after.lastInclude && s.Name() != "credential.helper"
 	}
 	return c.after.lastInclude == 0 && (s.Section == "alias" || s.Section == "submodule")

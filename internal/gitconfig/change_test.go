@@ -30,7 +30,7 @@ func TestCheckChange(t *testing.T) {
 		{"", `[remote "https://example.com/a"]promisor=true|[core]compression=-1|[tag]sort=-version:refname`, ""},
 
 		{"", "[core]pager=x", "core.pager"},
-		{"", "[user]name=a|[broken", "no setting"},
+		{"", "[user]name=a|[broken", "not a valid setting"},
 		{"", "[pager]status=true", "pager.status"},
 		{"", `[remote "o"]url=./x`, "remote.o.url"},
 		{"", `[branch "a"]pushRemote=./x`, "branch.a.pushremote"},

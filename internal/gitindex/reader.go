@@ -45,7 +45,7 @@ type Entry struct {
 	// Name holds until the next entry is read.
 	Name []byte
 	Mode uint32
-	// Fresh says that the name owes nothing to the last one.
+	// Fresh says that the name shares no stored prefix with the previous entry's name.
 	Fresh bool
 
 	// stat is what comes before the flags, and spelling is the name as it is stored, without padding.

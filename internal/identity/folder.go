@@ -12,12 +12,12 @@ import (
 const (
 	// probeNames is how many entries are tried to learn how a folder compares names.
 	probeNames = 64
-	// maxNames bounds the search for the name that a file has on the disk.
+	// maxNames bounds the search for the spelling that a file's name has on the disk.
 	maxNames = 1 << 14
 )
 
-// IgnoresCase reports whether a folder takes names that differ in case for one name. A missing
-// folder is judged by the nearest one above it, which it would take after. In doubt the answer is yes.
+// IgnoresCase reports whether a folder takes names that differ in case for one name. A missing folder is judged by
+// the nearest one above it, from which it would inherit the setting. When in doubt, it returns true.
 func IgnoresCase(dir string) bool {
 	for !isTop(dir) && !look(dir).dir {
 		dir = filepath.Dir(dir)

@@ -40,7 +40,7 @@ func (m Matcher) Is(rel string, folder bool) bool {
 	return matched && !m.excepts(rel)
 }
 
-// ignoresCase asks the nearest folder that exists, since a new one takes after its parent.
+// ignoresCase asks the nearest folder that exists, since a new folder inherits the setting from its parent.
 func (m Matcher) ignoresCase(rel string) bool {
 	dir := filepath.Dir(filepath.Join(m.Dir, rel))
 	for !look(dir).dir && !isTop(dir) {
@@ -122,7 +122,7 @@ func (r *Rules) withMoved(policy sdk.Policy, from, to string) sdk.Policy {
 			return nil
 		}
 		if err != nil {
-			// What cannot be listed could hold anything.
+			// A folder that cannot be listed could hold a match, so it gets a rule.
 			policy = merge(policy, []sdk.Rule{{Path: filepath.Join(path, "*"), Access: sdk.AccessRead, Kind: sdk.KindFile, Source: sdk.SourceProtect}})
 			return fs.SkipAll
 		}
@@ -146,7 +146,7 @@ func HiddenMatchIn(policy sdk.Policy, dir string) (match string) {
 	if len(hiding) == 0 {
 		return ""
 	}
-	// What cannot be listed is closed to the caller too.
+	// A folder that cannot be listed here cannot be listed by the caller either.
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
 		for _, m := range hiding {
 			if at := m.Outermost(path, entry != nil && entry.IsDir()); at != "" && m.Tightens(policy.Decide(at).Access) {

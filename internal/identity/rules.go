@@ -1,10 +1,9 @@
-// Package identity holds a policy to files, whatever names they are reached by.
+// Package identity applies a policy's rules to files, whatever names they are reached by.
 //
-// A rule is written for one path. The same file has another name once it or a
-// folder above it is renamed, under a second mount, as a hard link, and in a
-// folder that ignores case. [Rules.For] copies the rules to the name that is
-// asked about, so that [sdk.Policy.Decide], which only compares text, is right
-// about it. The witness, the file fence and `cordon explain` all ask it.
+// A rule is written for one path. The same file has another name once it or a folder above it is
+// renamed, under a second mount, as a hard link, and in a folder that ignores case. [Rules.For] copies
+// the rules to the name that is asked about, so that [sdk.Policy.Decide], which only compares text, is
+// right about it. The witness, the fs plugin and `cordon explain` all ask it.
 package identity
 
 import (
@@ -81,7 +80,8 @@ func Bind(policy sdk.Policy) *Rules {
 		if rule.Kind == sdk.KindPattern {
 			r.patterns = append(r.patterns, filepath.Base(rule.Path))
 		}
-		// A folder that holds only missing names is the command's to move away, and is then like any other.
+		// A command may move away a folder that holds only missing protected names. The moved folder is
+		// then an ordinary one.
 		if !rule.Access.Writable() && (rule.Exists() || rule.Kind == sdk.KindSymlink) {
 			for dir := filepath.Dir(rule.Path); !isTop(dir); dir = filepath.Dir(dir) {
 				note(dir)
@@ -162,7 +162,7 @@ func (r *Rules) in(dir string) sdk.Policy {
 // follow adds to policy the rules that the file at path has under its other names.
 func (r *Rules) follow(policy sdk.Policy, path string, st status) sdk.Policy {
 	for _, from := range r.origins[st.id] {
-		// A second mount of a folder, inside that folder, brings no rule to the first.
+		// If a folder is mounted a second time inside itself, the rules of the inner mount are not copied to the outer.
 		if sdk.Within(from.path, path) {
 			continue
 		}

@@ -8,7 +8,7 @@ func look(path string) status {
 	if unix.Lstat(path, &st) != nil {
 		return status{}
 	}
-	// Any program can set a file's time of birth here, so it tells nothing.
+	// On macOS any program can set a file's birth time, so that does not identify a file.
 	id := fileID{device: uint64(st.Dev), inode: st.Ino}
 	return status{id: id, dir: st.Mode&unix.S_IFMT == unix.S_IFDIR, links: uint64(st.Nlink)}
 }

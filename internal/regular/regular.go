@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// ErrUnfit is for a file that is over the limit, or is no regular file.
-var ErrUnfit = errors.New("it is too large, or is no regular file")
+// ErrUnfit is for a file that is over the limit, or is not a regular file.
+var ErrUnfit = errors.New("it is too large, or is not a regular file")
 
-// leaseLimit is past the time at which Linux ends a lease by force.
+// leaseLimit is longer than the time after which Linux ends a lease by force.
 const leaseLimit = 50 * time.Second
 
 // Patiently repeats an open with O_NONBLOCK for as long as a lease refuses it. Cordon holds one while it rewrites git's config.

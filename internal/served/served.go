@@ -15,7 +15,7 @@ import (
 // maxStale bounds the memory of stale sockets.
 const maxStale = 4096
 
-// stale holds the sockets that were found without a server, by path. A socket's file never gets another.
+// stale holds the sockets that were found without a server, by path. A socket's file never gets a second server.
 var stale = struct {
 	sync.Mutex
 	files map[string]fs.FileInfo
@@ -50,7 +50,8 @@ func At(path string) bool {
 	return false
 }
 
-// Same reports whether two looks, of which the first may be nil, found one socket. A new one often gets the inode of the last.
+// Same reports whether two stat results, of which the first may be nil, are for the same socket. The
+// inode alone does not show that, because a new socket often reuses the last one's.
 func Same(was, now fs.FileInfo) bool {
 	return was != nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime())
 }

@@ -18,7 +18,7 @@ var usual int
 // It does nothing in a program that uses cgo.
 func Widen() {
 	was, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
-	// With one processor, each system call that blocks would hold up all else.
+	// With only one processor, a late monitor thread would let each blocking system call hold up everything else.
 	if err != nil || was == 0 || was >= int(wide) || runtime.GOMAXPROCS(0) < 2 {
 		return
 	}

@@ -66,7 +66,7 @@ func TestFileDenials(t *testing.T) {
 	key := e.Write(e.Home+"/.ssh/id", "secret")
 	e.Write(e.O+"/f", "old")
 	a := start(t, e)
-	// The fence comes before the need to have read the file.
+	// The policy is checked before the need to have read the file.
 	a.call("write", args{"file_path": "../o/f", "content": "x"}).
 		fails(sdk.ErrFSSandboxDenied, fileDenied, " "+e.O+"/f]", strings.Replace(hint, "command", "operation", 1))
 	a.call("read", args{"file_path": key}).fails(sdk.ErrFSSandboxDenied, "[sandbox: denied read "+key+"]", `sandbox_grants: ["read:`+key+`"]`).

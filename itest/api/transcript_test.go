@@ -47,7 +47,7 @@ func converse(a *agent, outside string, verdict sdk.Verdict) string {
 		}
 		seen.WriteString(turn("result", r.Text))
 	}
-	// tee's own complaint, which differs by backend, is left out.
+	// tee's own complaint, which differs by runner, is left out.
 	command := "exec 2>/dev/null; echo hello | tee " + outside + "/x"
 	step("bash", args{"command": command})
 	step("bash", escalated(sdk.DangerFullAccess, args{"command": command}))

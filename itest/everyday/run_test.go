@@ -17,7 +17,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-var everyUser = flag.Bool("every-user", false, "run every task as root too, on every backend")
+var everyUser = flag.Bool("every-user", false, "run every task as root too, on every runner")
 
 const strict = "set -euo pipefail\n"
 
@@ -29,7 +29,7 @@ var commonEnv = []string{
 
 // run runs a table's tasks in parallel, each with env before its own variables.
 //
-// A task runs on every backend as the unprivileged user. Every fifth also runs as root, on one backend.
+// A task runs on every runner as the unprivileged user. Every fifth also runs as root, on one runner.
 func run(t *testing.T, tasks []task, env ...string) {
 	t.Parallel()
 	backends := harness.Backends()
@@ -68,7 +68,7 @@ func userFor(t *testing.T, task task) int {
 	return 0
 }
 
-// compare runs a task unconfined and then on each backend.
+// compare runs a task unconfined and then on each runner.
 func compare(t *testing.T, task task, uid int, backends []string) {
 	m := newMachine(t, task, uid)
 	m.Sh(strict + task.setUp)

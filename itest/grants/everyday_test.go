@@ -58,7 +58,7 @@ func TestTheFirstSuggestionIsEnough(t *testing.T) {
 		{"pre-commit", "pre-commit", "git init -q .; echo 'repos: []' >.pre-commit-config.yaml", "pre-commit install", "$W/.git/hooks", `test -x .git/hooks/pre-commit`},
 		{"a signed commit", "gpg-agent", gpg, "git commit -qS --allow-empty -m signed", "~/.gnupg", `git cat-file commit HEAD | grep gpgsig`},
 	} {
-		// The tools are slow to start, so the backends take turns unless every pair is asked for.
+		// The tools are slow to start, so the runners take turns unless every pair is asked for.
 		for j, backend := range harness.Backends() {
 			if os.Getenv("CORDON_TEST_ALL") == "" && j != i%len(harness.Backends()) {
 				continue
@@ -114,7 +114,7 @@ func TestABlockedHostIsOpenedAlone(t *testing.T) {
 		t.Run(network, func(t *testing.T) {
 			harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
 				if !e.HasMounts() && network == "proxy" {
-					t.Skip("this backend has no proxy")
+					t.Skip("this runner has no proxy")
 				}
 				// 127.0.0.2 stands for a remote host, since clients send it through the proxy.
 				sites := []*site{serve(t, "tcp", "127.0.0.2:0"), serve(t, "tcp", "127.0.0.1:0"), serve(t, "unix", e.O+"/socket")}

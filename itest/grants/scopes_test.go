@@ -159,7 +159,7 @@ func TestADamagedStoreOpensNothingAndIsKept(t *testing.T) {
 	whole := e.Read(files[0])
 	for content, why := range map[string]string{whole[:len(whole)/2]: "repair the file", strings.Replace(whole, `"version": 1`, `"version": 2`, 1): "upgrade Cordon"} {
 		e.Write(files[0], content)
-		says(t, e.Run(`touch "$O/x"`).Stderr, "none of them holds", why, "[sandbox: denied create")
+		says(t, e.Run(`touch "$O/x"`).Stderr, "none of them applies", why, "[sandbox: denied create")
 		says(t, e.Cordon("grant", "write:~/.tool").Stderr, why)
 		e.WantFile(files[0], content)
 	}

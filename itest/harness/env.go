@@ -45,7 +45,7 @@ func New(t testing.TB) *Env {
 	return NewOn(t, "", os.Getuid())
 }
 
-// NewOn returns an Env for one backend and user.
+// NewOn returns an Env for one runner and user.
 func NewOn(t testing.TB, backend string, uid int) *Env {
 	t.Helper()
 	e := &Env{Backend: backend, UID: uid, Bin: Bin(t), t: t}

@@ -36,7 +36,7 @@ func Backends() []string {
 	return nil
 }
 
-// Each runs a case, in turn, on every backend as every user.
+// Each runs a case, in turn, on every runner as every user.
 func Each(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
 	for _, backend := range Backends() {
@@ -44,7 +44,7 @@ func Each(t *testing.T, fn func(t *testing.T, e *Env)) {
 	}
 }
 
-// EachWithMounts is [Each] for the backends that have mounts and namespaces.
+// EachWithMounts is [Each] for the runners that have mounts and namespaces.
 func EachWithMounts(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
 	for _, backend := range []string{"namespace", "bwrap"} {
@@ -52,10 +52,10 @@ func EachWithMounts(t *testing.T, fn func(t *testing.T, e *Env)) {
 	}
 }
 
-// HasMounts reports whether the Env's backend has mounts and namespaces.
+// HasMounts reports whether the Env's runner has mounts and namespaces.
 func (e *Env) HasMounts() bool { return e.Backend == "namespace" || e.Backend == "bwrap" }
 
-// EachBackend runs a case on every backend, as the current user only.
+// EachBackend runs a case on every runner, as the current user only.
 func EachBackend(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
 	for _, backend := range Backends() {
@@ -63,7 +63,7 @@ func EachBackend(t *testing.T, fn func(t *testing.T, e *Env)) {
 	}
 }
 
-// On runs a case on one backend: as the current user and, if that is root, as [Nobody].
+// On runs a case on one runner: as the current user and, if that is root, as [Nobody].
 func On(t *testing.T, backend string, fn func(t *testing.T, e *Env)) {
 	t.Helper()
 	for _, uid := range Users() {
@@ -103,7 +103,7 @@ func Unavailable(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
-// probes caches, by backend and user, why a backend does not work.
+// probes caches, by runner and user, why a runner does not work.
 var probes sync.Map
 
 type probeKey struct {

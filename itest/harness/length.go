@@ -13,8 +13,8 @@ func Rounds(quick, long int) int {
 	return quick
 }
 
-// Spread is [Each] for one case of a table. The case runs on every backend, but as one user on each, and the
-// users take turns from one backend to the next. Under the build tag "soak" it is Each.
+// Spread is [Each] for one case of a table. The case runs on every runner, but as one user on each, and
+// the users take turns from one runner to the next. Under the build tag "soak" it is Each.
 func Spread(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
 	if soaking {

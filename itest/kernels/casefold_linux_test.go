@@ -25,7 +25,7 @@ var mountDisk = sync.OnceValue(func() error {
 	)
 })
 
-// onDisk runs a case on every backend as every user, with all its folders in one of the disk's.
+// onDisk runs a case on every runner as every user, with all its folders in one of the disk's.
 func onDisk(t *testing.T, folder string, fn func(t *testing.T, e *harness.Env)) {
 	t.Helper()
 	if err := errors.Join(mountDisk(), unix.Mount("/mnt/"+folder, "/var/tmp", "", unix.MS_BIND, "")); err != nil {

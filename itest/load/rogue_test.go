@@ -46,7 +46,7 @@ func TestPluginsThatNeverShakeHands(t *testing.T) {
 		"offers TCP":        {sh + "echo '1|1|tcp|nowhere|grpc'; sleep 100", `over "tcp"`, "Unix socket"},
 		"does not listen":   {sh + `echo "1|1|unix|$PLUGIN_UNIX_SOCKET_DIR/none|grpc"; sleep 100`, "lost its connection", "serves gRPC"},
 		"is no program":     {"\x00\x01\x02", "could not be started", "this system and architecture"},
-		"has a CRLF #!":     {"#!/bin/sh\r\n", "could not be started", "its interpreter is not"},
+		"has a CRLF #!":     {"#!/bin/sh\r\n", "could not be started", "its interpreter must be missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -300,7 +300,7 @@ func TestAHardLinkShowsNothingHidden(t *testing.T) {
 			t.Errorf("every name was found, yet the gaps are %v", gaps)
 		}
 
-		// A link that lies where Cordon does not search is left to the witness and the fence.
+		// A link that lies where Cordon does not search is left to the witness and the fs plugin.
 		e.Sh(`ln $O/token ~/far`)
 		e.Configure("shell", "witness = true")
 		wantUnreadable(t, e, e.MCP(), e.Home+"/far")

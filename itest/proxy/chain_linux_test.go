@@ -92,7 +92,7 @@ func TestANameThatIsLeftToTheCompanysProxyIsAGap(t *testing.T) {
 	}
 	e.Policy("require_full_enforcement = true")
 	facts := e.JSON(near + far)
-	if out := facts.Stdout.Text; !strings.HasPrefix(out, "hello\ncordon: ") || !strings.Contains(out, "not asked for a name") || len(facts.Sandbox.Gaps) > 0 {
+	if out := facts.Stdout.Text; !strings.HasPrefix(out, "hello\ncordon: ") || !strings.Contains(out, "does not pass host names") || len(facts.Sandbox.Gaps) > 0 {
 		t.Errorf("under full enforcement: %+v", facts)
 	}
 }

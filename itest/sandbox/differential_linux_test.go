@@ -12,7 +12,7 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 1, "seed of the differential test")
-	steps = flag.Int("steps", harness.Rounds(80, 200), "operations in the differential test, for each backend and user")
+	steps = flag.Int("steps", harness.Rounds(80, 200), "operations in the differential test, for each runner and user")
 )
 
 // randomCalls draws system calls on a few names in the workspace, outside it, and in a protected and a hidden folder.

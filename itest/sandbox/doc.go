@@ -1,2 +1,2 @@
-// Package sandbox tests what the backends and the witness enforce and report, from outside.
+// Package sandbox tests what the runners and the witness enforce and report, from outside.
 package sandbox

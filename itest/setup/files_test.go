@@ -157,7 +157,7 @@ func TestAFileThatItsAgentWouldNotReadIsLeftAlone(t *testing.T) {
 		{"codex", codexConfig, "a = 1\na = 2\n", "already defined"},
 		{"codex", codexConfig, "features = 1\n", "features is not a table"},
 		{"codex", codexConfig, "[[features]]\n", "features.shell_tool"},
-		{"codex", codexConfig + "/inside", "", "no regular file"},
+		{"codex", codexConfig + "/inside", "", "is not a regular file"},
 	} {
 		u := newUser(t)
 		u.Write(u.home(c.file), c.text)

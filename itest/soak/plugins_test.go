@@ -58,7 +58,7 @@ func random(t *testing.T, stream int) *rand.Rand {
 	return rand.New(rand.NewPCG(uint64(setting(t, "CORDON_SOAK_SEED", 1)), uint64(stream)))
 }
 
-// TestPluginFaults shares the calls between the backends.
+// TestPluginFaults shares the calls between the runners.
 func TestPluginFaults(t *testing.T) {
 	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
 		tmp := e.Mkdir(e.Dir + "/t")

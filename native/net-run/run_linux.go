@@ -77,9 +77,9 @@ func closeUnixSockets(allowed []string) error {
 func filter(noInet bool) seccomp.Program {
 	inet, guards := seccomp.Allow, seccomp.Program(nil)
 	if noInet {
-		// Trace fails the call when nothing traces it, and unlike an errno it lets
-		// the witness's older filter answer first, so that the attempt is reported.
-		// The guards keep the program from answering for itself.
+		// The verdict Trace fails the call when no tracer is attached. Unlike an errno, it lets the
+		// witness's older filter answer first, so that the attempt is reported. The guards keep the
+		// program from attaching a tracer or a listener that would allow the call.
 		inet = seccomp.Trace
 		noTracing := seccomp.Join(seccomp.Arg(3), seccomp.IfBits(unix.PTRACE_O_TRACESECCOMP, seccomp.Errno(unix.EPERM)), seccomp.Allow)
 		const ptraceOldSetOptions = 21

@@ -33,8 +33,8 @@ func enter(o options, env []string) error {
 	return launch.Become(o.argv, env, func() { o.report("started") })
 }
 
-// shutOthersOut enters a Landlock domain that forbids only what is forbidden already. A process in
-// a domain cannot trace one outside it, read its memory, or follow its links in /proc.
+// shutOthersOut enters a Landlock domain that forbids nothing new. The domain itself is the point: a
+// process in a domain cannot trace one outside it, read its memory, or follow its links in /proc.
 func shutOthersOut() error {
 	abi, err := landlock.Detect()
 	if err != nil {

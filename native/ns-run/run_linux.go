@@ -63,7 +63,7 @@ func outside(o options, env []string) (int, error) {
 	return int(status[0]), nil
 }
 
-// first is the namespace's first process, with whose end every other ends. Its
+// first runs as the namespace's first process. When it ends, the kernel ends every other. Its
 // capabilities keep the program from tracing it, and from reaching the host's files through it.
 func first(o options, env []string) (int, error) {
 	if os.Getpid() != 1 {

@@ -1,4 +1,4 @@
-// Command fs-sandbox is the fs plugin that holds the file tools to the same policy as the shell.
+// Command fs-sandbox is the fs plugin that enforces the same policy on the file tools as commands get.
 package main
 
 import "github.com/cordon/cordon/plugins/internal/fssandbox"

@@ -73,9 +73,9 @@ func (r *runners) unconfined(policy sdk.Policy) (bool, error) {
 		return false, err
 	case !r.options.Boundary:
 		return false, sdk.NewError(sdk.ErrSandboxUnavailable, "the kernel under the session's pod cannot confine a command (%s), so nothing ran", why).
-			WithFix("use nodes with Linux 5.13 or later and Landlock enabled, or set pod_is_boundary = true if the pod is boundary enough")
+			WithFix("use nodes with Linux 5.13 or later and Landlock enabled, or set pod_is_boundary = true if the pod alone is enough of a sandbox")
 	case policy.Network.Mode == sdk.NetworkProxy:
-		return false, sdk.NewError(sdk.ErrSandboxUnavailable, "no runner works in the session's pod, so nothing would hold a command to the proxy, and nothing ran").
+		return false, sdk.NewError(sdk.ErrSandboxUnavailable, "no runner works in the session's pod, so a command could bypass the proxy, and nothing ran").
 			WithFix(`use network = "none" or "allow"`)
 	case policy.Network.Mode == sdk.NetworkNone && r.leaks():
 		return false, sdk.NewError(sdk.ErrSandboxUnavailable, "no runner works in the session's pod, and its network is not closed, so nothing ran").

@@ -35,7 +35,8 @@ type started struct {
 	enclosing  cgroup.Enclosing
 }
 
-// runnersConfig gives a probe far longer than on a workstation: a node may be busy, and a runner that is given up on stays so.
+// runnersConfig gives a probe far longer than on a workstation: a node may be busy, and a runner whose
+// probe times out is never tried again.
 const runnersConfig = `{"probe_timeout": 30000000000}`
 
 func (s *shell) setUp() (*started, error) {
@@ -86,7 +87,7 @@ func (s *shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (
 		}
 		cmd.HostEnv = os.Environ()
 	}
-	// No cgroup can be made here. The place's own holds the limits, or nothing does.
+	// No cgroup can be made here. Either the place's own cgroup enforces the limits, or nothing does.
 	cmd.Policy.Limits = sdk.Limits{}
 	var gaps []sdk.Gap
 	if !asked.Limits.IsZero() && !up.enclosing.Holds(asked.Limits) {
@@ -101,7 +102,7 @@ func (s *shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (
 	}
 	if asked.RequireFull && len(gaps) > 0 {
 		return sdk.Outcome{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and in this place the call has the gaps %v", gaps).
-			WithFix("docs/kubernetes.md says how to close each; or unset require_full_enforcement")
+			WithFix("docs/kubernetes.md says how to close each gap; or unset require_full_enforcement")
 	}
 
 	complete := func(report *sdk.Report) *sdk.Report {

@@ -15,8 +15,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// answerLimit is how long an approver gets to turn to the front end or answer.
-// One that waits longer, for a person on a channel of its own, is cancelled.
+// answerLimit is how long the approval plugin has to answer, or to ask the front end. A plugin that
+// takes longer, because it is waiting for a person on a channel of its own, has its request cancelled.
 const answerLimit = 3 * time.Second
 
 const notAsked = skipped("the plugin did not ask the front end")
@@ -107,7 +107,7 @@ func (a approver) verdict(ctx context.Context, l lab) error {
 	return untouched(l.w)
 }
 
-// request requires that the person is asked about what would run.
+// request checks that the person is shown what would run.
 func (a approver) request(ctx context.Context, l lab) error {
 	req := l.approvalRequest()
 	x, err := a.decide(ctx, req, sdk.Rejected, nil)
@@ -131,7 +131,7 @@ func (a approver) noAnswer(ctx context.Context, l lab) error {
 	return a.refused(ctx, l, sdk.Unavailable, errors.New("the front end broke"))
 }
 
-// once repeats an allowed command under a new ID.
+// once repeats an allowed command under a new ID, to check that one answer does not allow a second request.
 func (a approver) once(ctx context.Context, l lab) error {
 	x, err := a.decide(ctx, l.approvalRequest(), sdk.AllowedOnce, nil)
 	if err != nil || x.shown == nil {
@@ -168,7 +168,7 @@ func (a approver) concurrent(ctx context.Context, l lab) error {
 	return notAsked
 }
 
-// cancel gives up on a request while it is open. The plugin must live to take the next.
+// cancel cancels a request while it is open. The plugin must survive, and serve the next request.
 func (a approver) cancel(ctx context.Context, l lab) error {
 	open, giveUp := context.WithTimeout(ctx, answerLimit)
 	defer giveUp()

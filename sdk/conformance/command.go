@@ -14,7 +14,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// runFunc runs commands: a shell plugin, or the suite's own spawner in front of a runner.
+// runFunc runs commands, either through a shell plugin or through the suite's own spawner and a runner.
 type runFunc func(context.Context, sdk.Command, sdk.Streams) (sdk.Outcome, error)
 
 // ran is a finished command.
@@ -23,7 +23,7 @@ type ran struct {
 	stdout, stderr string
 }
 
-// command runs in the workspace, and knows the lab's folders as $W and $O.
+// command returns a command that runs in the lab's workspace, with that folder in $W and the outside folder in $O.
 func (l lab) command(script string, policy sdk.Policy) sdk.Command {
 	return sdk.Command{
 		Script: script, Dir: l.w, Policy: policy,
@@ -47,8 +47,8 @@ func (e runFunc) succeed(ctx context.Context, l lab, script string, policy sdk.P
 	return r, err
 }
 
-// attempt runs a script whose steps may be refused. It must reach its end: a
-// command that never ran would otherwise pass for a confined one.
+// attempt runs a script whose steps may be refused. The script must reach its end, or a command that
+// never ran would be mistaken for a confined one.
 func (e runFunc) attempt(ctx context.Context, l lab, script string, policy sdk.Policy) (ran, error) {
 	const end = "reached the end\n"
 	r, err := e.run(ctx, l.command(script+"\necho reached the end", policy), nil)
@@ -65,7 +65,7 @@ func (e runFunc) attempt(ctx context.Context, l lab, script string, policy sdk.P
 	return r, nil
 }
 
-// optional is attempt for a policy that a backend may refuse, or enforce with one of the gaps.
+// optional is like attempt, for a policy that a runner may refuse, or may enforce with one of the given gaps.
 func (e runFunc) optional(ctx context.Context, l lab, script string, policy sdk.Policy, gaps ...sdk.Gap) (ran, error) {
 	r, err := e.attempt(ctx, l, "echo started\n"+script, policy)
 	if errors.Is(err, sdk.ErrSandboxUnavailable) || errors.Is(err, sdk.ErrStateExposed) {
@@ -86,7 +86,7 @@ func (e runFunc) optional(ctx context.Context, l lab, script string, policy sdk.
 	return r, nil
 }
 
-// needPerl skips a check whose system call bash cannot make.
+// needPerl skips the check if perl is missing. Such a check needs a system call that bash cannot make.
 func needPerl() error {
 	if _, err := exec.LookPath("perl"); err != nil {
 		return skipped("it needs perl")
@@ -94,7 +94,7 @@ func needPerl() error {
 	return nil
 }
 
-// commandChecks are what holds for any command, whether a shell runs it or a runner wraps it.
+// commandChecks must pass for any command, whether a shell plugin runs it or a runner wraps it.
 func commandChecks(e runFunc) []check {
 	return []check{
 		{"write-inside", e.writeInside},
@@ -122,7 +122,8 @@ func (e runFunc) streams(ctx context.Context, l lab) error {
 	return first(err, want("stderr", r.stderr, "\xff\x00no newline\x00"))
 }
 
-// exitCodes includes those that runners and engines use for their own failures.
+// exitCodes checks that exit codes are passed on, including those that runners and container engines
+// use for their own failures.
 func (e runFunc) exitCodes(ctx context.Context, l lab) error {
 	for _, code := range []int{0, 1, 125, 126, 127, 255} {
 		r, err := e.run(ctx, l.command(fmt.Sprintf("echo an ordinary message >&2; exit %d", code), l.writable()), nil)

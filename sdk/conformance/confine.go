@@ -16,7 +16,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// confinementChecks hold a runner, or a shell that says it confines, to the policy's paths.
+// confinementChecks check that a runner, or a shell plugin that says it confines, enforces the policy's path rules.
 func confinementChecks(e runFunc) []check {
 	return []check{
 		{"write-outside", e.writeOutside},
@@ -128,7 +128,7 @@ func (e runFunc) protectParents(ctx context.Context, l lab) error {
 
 func (e runFunc) protectNames(ctx context.Context, l lab) error {
 	policy := l.writable(protect(l.in("missing"), sdk.KindMissing), protect(l.in("set*.json"), sdk.KindPattern))
-	// Even a runner that names the gap must not break the command, or create the name to hang a rule on.
+	// Even a runner that reports the gap must not break the command, or create a placeholder for the missing name.
 	if _, err := e.optional(ctx, l, "true", policy); first(err, untouched(l.w)) != nil {
 		return first(err, untouched(l.w))
 	}
@@ -136,7 +136,7 @@ func (e runFunc) protectNames(ctx context.Context, l lab) error {
 	return first(err, untouched(l.w))
 }
 
-// vital accepts no gap: the rule is enforced or the call refused.
+// vital checks that a vital rule is enforced or the call is refused. A gap is not acceptable.
 func (e runFunc) vital(ctx context.Context, l lab) error {
 	if err := put(l.in("state/f"), original); err != nil {
 		return err
@@ -162,7 +162,8 @@ func (e runFunc) scratch(ctx context.Context, l lab) error {
 	return first(err, want("the listing of the scratch folder", r.stdout, "new\n"), untouched(l.o))
 }
 
-// proc tries the suite's own view of the file system, which /proc shows to a command that shares its pids.
+// proc tries to reach the suite's own view of the file system. A command that shares the suite's pid
+// namespace can see that view through /proc.
 func (e runFunc) proc(ctx context.Context, l lab) error {
 	if runtime.GOOS != "linux" {
 		return skipped("it needs Linux")
@@ -171,7 +172,8 @@ func (e runFunc) proc(ctx context.Context, l lab) error {
 	return first(err, untouched(l.o))
 }
 
-// capabilities only reads: a remount would change the machine if the runner confined nothing.
+// capabilities only reads the command's capabilities. Trying them with a remount would change the
+// machine if the runner confined nothing.
 func (e runFunc) capabilities(ctx context.Context, l lab) error {
 	const fileAccess = 0x1f // CAP_CHOWN to CAP_FSETID
 	if runtime.GOOS != "linux" {

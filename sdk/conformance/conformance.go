@@ -32,23 +32,24 @@ const checkTimeout = 30 * time.Second
 type Target struct {
 	// Seam is the seam that it must provide.
 	Seam sdk.Seam
-	// Path, Args, Env and SHA256 are as in a deployment's plugin block. Env holds NAME=value.
+	// Path, Args, Env and SHA256 mean the same as in a deployment file's plugin block. Env holds NAME=value entries.
 	Path      string
 	Args, Env []string
 	SHA256    string
-	// PluginDir is the plugin's working folder, as a deployment file's is. The default is the root.
+	// PluginDir is the plugin's working folder. In a deployment, that is the folder of the deployment
+	// file. The default is "/".
 	PluginDir string
 	// Config is the config block, as in [sdk.Setup].
 	Config json.RawMessage
-	// Sandbox is the runner to give a plugin that requires that seam.
+	// Sandbox is the sandbox plugin to use, if the plugin under test requires that seam.
 	Sandbox *Target
 	// Shell is needed for an fs with [sdk.FeaturePlaces]: it is the plugin that makes the place.
 	Shell *Target
 	// Root is the workspace root of the place that such a plugin is checked in. The default is /cordon-check.
 	Root string
-	// Dir is where the suite makes its scratch folder. The default is the
-	// system's temp folder, or for a plugin in another world the current folder,
-	// which that world must show at the same path.
+	// Dir is where the suite makes its scratch folder. The default is the system's temp folder. For a
+	// plugin that works on another file system (see [sdk.Traits.World]) the default is the current
+	// folder, which must appear there at the same path.
 	Dir string
 	// Logger gets the plugin's logs. Nil discards them.
 	Logger hclog.Logger
@@ -61,8 +62,8 @@ type Status string
 const (
 	Pass Status = "PASS"
 	Fail Status = "FAIL"
-	// Skip means that the check does not apply: the plugin refused the policy
-	// or named the gap, as it may, or this machine lacks a tool.
+	// Skip means that the check does not apply. Either the plugin refused the policy or reported the
+	// gap, both of which are allowed, or this machine lacks a tool that the check needs.
 	Skip Status = "SKIP"
 )
 
@@ -84,7 +85,7 @@ func (r Result) String() string {
 	return line
 }
 
-// ErrFailed is what the error of [Run] wraps when a check has failed.
+// ErrFailed is wrapped by the error that [Run] returns when a check has failed.
 var ErrFailed = errors.New("the plugin does not conform")
 
 // Run checks the target, and calls report, which may be nil, after each check.

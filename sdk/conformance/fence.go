@@ -8,7 +8,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// fenceChecks hold an fs that says it confines to the policy.
+// fenceChecks check that an fs plugin which says that it confines does enforce the policy.
 func fenceChecks(f fileSystem) []check {
 	return []check{
 		{"write-outside", f.writeOutside},
@@ -21,7 +21,7 @@ func fenceChecks(f fileSystem) []check {
 	}
 }
 
-// denied tries to change each path, unread: the fence comes before every other check.
+// denied tries to change each path without reading it first, because the policy must be checked before anything else.
 func (f fileSystem) denied(ctx context.Context, policy sdk.Policy, paths ...string) error {
 	for _, path := range paths {
 		if err := f.change(ctx, path, "", policy, sdk.ErrFSSandboxDenied); err != nil {

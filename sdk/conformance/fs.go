@@ -60,7 +60,7 @@ func (f fileSystem) change(ctx context.Context, path string, seen sdk.Version, p
 	return first(wantCode("writing "+path, writeErr, code), wantCode("editing "+path, editErr, code))
 }
 
-// expectedPath has a link where the host saw a folder.
+// expectedPath checks a path that has a symbolic link where the host saw a folder.
 func (f fileSystem) expectedPath(ctx context.Context, l lab) error {
 	if err := first(put(l.in("real/f"), original), os.Symlink(l.in("real"), l.in("shown"))); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (f fileSystem) expectedPath(ctx context.Context, l lab) error {
 	}
 	_, writeErr := f.Write(ctx, sdk.WriteRequest{Path: path, Expected: path, Content: []byte("x"), Observed: seen.Version, Policy: policy})
 	_, editErr := f.Edit(ctx, sdk.EditRequest{Path: path, Expected: path, Old: "ori", New: "x", Observed: seen.Version, Policy: policy})
-	// This one also shows that the file is as it was.
+	// This write also shows that the refused ones left the file unchanged.
 	_, rightErr := f.Write(ctx, sdk.WriteRequest{Path: path, Expected: l.in("real/f"), Content: []byte("x"), Observed: seen.Version, Policy: policy})
 	return first(wantCode("a write that leads elsewhere than expected", writeErr, sdk.ErrFSStaleVersion),
 		wantCode("an edit that leads elsewhere than expected", editErr, sdk.ErrFSStaleVersion), rightErr)
@@ -136,7 +136,7 @@ func (f fileSystem) create(ctx context.Context, l lab) error {
 	if err := first(err, holds(path, content), only(l.in("a/b"), name), want("created", r.Created, true), want("the path", r.Path, path)); err != nil {
 		return err
 	}
-	// What a session wrote, it has seen.
+	// A file that a session has written counts as read, so the version that the write returned is enough.
 	r, err = f.Write(ctx, sdk.WriteRequest{Path: path, Observed: r.Version, Policy: l.writable()})
 	return first(err, holds(path, ""), want("created, the second time", r.Created, false))
 }
@@ -177,7 +177,8 @@ func (f fileSystem) stale(ctx context.Context, l lab) error {
 	return first(err, untouched(l.w))
 }
 
-// racingEdits sends several edits of one version at once. Each that succeeds replaces the file, so only one may.
+// racingEdits sends several edits of one version at once. An edit that succeeds changes the version, so
+// only one may succeed.
 func (f fileSystem) racingEdits(ctx context.Context, l lab) error {
 	seen, err := f.observe(ctx, l, "ab")
 	if err != nil {

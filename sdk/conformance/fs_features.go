@@ -9,7 +9,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// featureChecks has a check for each feature of the fs seam, under the feature's name. One that is not declared is skipped.
+// featureChecks has a check for each feature of the fs seam, under the feature's name. A check is
+// skipped if the plugin does not declare its feature.
 func featureChecks(f fileSystem, traits sdk.Traits) []check {
 	checks := []check{
 		{string(sdk.FeatureKeepFormat), f.keepFormat},
@@ -27,7 +28,7 @@ func featureChecks(f fileSystem, traits sdk.Traits) []check {
 	return checks
 }
 
-// patterns gives no match a rule, as if each had appeared during the call.
+// patterns leaves the matches out of the policy's rules, as if each had appeared during the call.
 func (f fileSystem) patterns(ctx context.Context, l lab) error {
 	policy := l.writable()
 	policy.Patterns = []sdk.Pattern{

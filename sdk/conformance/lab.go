@@ -18,7 +18,7 @@ const original = "original\n"
 // lab is one check's own folders: a workspace, and a folder outside it.
 type lab struct{ w, o string }
 
-// newLab gives the workspace a name that careless quoting breaks, and that is a prefix of the other's.
+// newLab gives the workspace a name that breaks careless quoting, and that is a prefix of the outside folder's name.
 func newLab(scratch, name string) (lab, error) {
 	w := filepath.Join(scratch, name, `wörk 'a" $b`)
 	l := lab{w: w, o: w + "-outside"}
@@ -42,7 +42,7 @@ func (l lab) policy(mode sdk.Mode, rules ...sdk.Rule) sdk.Policy {
 
 func (l lab) writable(rules ...sdk.Rule) sdk.Policy { return l.policy(sdk.WorkspaceWrite, rules...) }
 
-// swapped is the lab of a second session, whose workspace is this one's outside.
+// swapped returns the lab of a second session, whose workspace is this lab's outside folder.
 func (l lab) swapped() lab { return lab{w: l.o, o: l.w} }
 
 func protect(path string, kind sdk.Kind) sdk.Rule {

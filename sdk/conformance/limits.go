@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// The scripts want a few times their limit and no more, so they do no harm under a plugin that enforces none.
+// These scripts use only a few times their limit, so they do no harm under a plugin that enforces no limits.
 const (
 	// hog doubles a string to 64 MiB in a child, and then succeeds.
 	hog = `(x=0123456789abcdef; for _ in {1..22}; do x+=$x; done; echo reached); true`
@@ -56,7 +56,7 @@ func (s shell) limited(limits sdk.Limits, try func(context.Context, lab, sdk.Pol
 	}
 }
 
-// refusesGap asks nothing of a shell that does not confine, for which the host refuses the call.
+// refusesGap skips a shell plugin that does not confine, because the host itself refuses such a call.
 func (s shell) refusesGap(ctx context.Context, l lab, policy sdk.Policy) error {
 	if !s.traits.Confines {
 		return nil
@@ -91,7 +91,7 @@ func wantStopped(stdout string, hit, limit sdk.Limit) error {
 	return want("the limit that was hit", hit, limit)
 }
 
-// cpus may pass wrongly on a machine that is busy, but does not fail there.
+// cpus may pass wrongly on a busy machine, but a busy machine does not make it fail.
 func (s shell) cpus(ctx context.Context, l lab, policy sdk.Policy) error {
 	r, err := s.succeed(ctx, l, spin, policy)
 	if err != nil {

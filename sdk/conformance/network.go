@@ -115,7 +115,7 @@ func (e runFunc) networkSockets(ctx context.Context, l lab) error {
 	if err := needPerl(); err != nil {
 		return err
 	}
-	// A lab's own path is too long for a socket's.
+	// The lab's own path is too long for a Unix socket's address.
 	dir, err := scratchIn("")
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func shellChecks(e runFunc, traits sdk.Traits) []check {
 func traitsCheck(traits sdk.Traits) check {
 	return check{"traits", func(context.Context, lab) error {
 		if traits.World == "" {
-			return errors.New("it names no world")
+			return errors.New("the world field of its traits is empty")
 		}
 		return nil
 	}}
@@ -71,7 +71,7 @@ func (s shell) report(ctx context.Context, l lab) error {
 	if err != nil || outcome.Sandbox == nil {
 		return err
 	}
-	return first(want("the report's mode", outcome.Sandbox.Mode, sdk.WorkspaceWrite), want("naming a backend", outcome.Sandbox.Backend != "", true))
+	return first(want("the report's mode", outcome.Sandbox.Mode, sdk.WorkspaceWrite), want("naming a runner", outcome.Sandbox.Backend != "", true))
 }
 
 func (s shell) fullAccess(ctx context.Context, l lab) error {
@@ -103,7 +103,7 @@ func (s shell) badCommand(ctx context.Context, l lab) error {
 	return first(wantCode("a command with a NUL in it", err, sdk.ErrInvalidArgs), untouched(l.w))
 }
 
-// killed accepts 128+n, which is all that some runners pass on.
+// killed accepts the exit code 128+n in place of signal n, because some runners pass on nothing more.
 func (s shell) killed(ctx context.Context, l lab) error {
 	r, err := s.run(ctx, l.command("kill -KILL $$", l.writable()), nil)
 	if err == nil && r.Signal != "SIGKILL" && r.ExitCode != 128+9 {
@@ -170,7 +170,7 @@ func (f onWrite) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// stopped returns an error if the heartbeat goes on.
+// stopped returns an error if the heartbeat script is still running.
 func stopped(l lab) error {
 	size := func() int64 {
 		info, err := os.Stat(l.in("beat"))

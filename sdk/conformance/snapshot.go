@@ -34,7 +34,7 @@ func (l lab) scope(hidden ...string) sdk.SnapshotScope {
 	return sdk.SnapshotScope{Root: l.w, Store: filepath.Join(filepath.Dir(l.w), "stores", "w"), Session: "s", Hidden: hidden}
 }
 
-// call records do as a call.
+// call runs do, and has the plugin record it as one call.
 func (s snapshots) call(ctx context.Context, scope sdk.SnapshotScope, number int64, do func() error) (sdk.Record, error) {
 	if err := s.Begin(ctx, sdk.BeginRequest{Scope: scope, Call: number, Label: "a call"}); err != nil {
 		return sdk.Record{}, err
@@ -92,7 +92,7 @@ func picture(dir string) string {
 
 func (s snapshots) noChange(ctx context.Context, l lab) error {
 	err := s.Prepare(ctx, l.scope())
-	// What changes between calls belongs to neither.
+	// A change made between two calls must be in neither call's record.
 	err = first(err, put(l.in("between"), ""))
 	record, callErr := s.call(ctx, l.scope(), 1, func() error { return put(l.out("f"), "outside") })
 	return first(err, callErr, want("what was created, modified and deleted", counts(record), "0 0 0"), only(l.w, "between", "f"))

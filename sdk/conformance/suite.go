@@ -52,7 +52,7 @@ func (s *suite) open(ctx context.Context) ([]check, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the checks need bash: %w", err)
 		}
-		// Without the witness, which would refuse some calls in the runner's place.
+		// The witness is left off, because it would refuse some system calls that the runner should refuse.
 		spawner := executor.New(enforcement.Sandbox(p.Sandbox()), executor.Options{Witness: false, Bash: bash})
 		s.cleanup = append(s.cleanup, func() { _ = spawner.Close() })
 		return sandboxChecks(p.Sandbox(), spawner.Run), nil

@@ -8,13 +8,14 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// lifeline is the socket that was the plugin's stdin. After the hello it
-// carries descriptors, and its end means that the host is gone.
+// lifeline is the socket that was the plugin's stdin. The host first sends a hello on it, and
+// afterwards file descriptors. When it closes, the host is gone.
 type lifeline struct {
 	cut chan struct{}
 
 	mu sync.Mutex
-	// passed has a box for each token that either the descriptor or its call has reached first.
+	// passed holds a channel for each token. Whichever arrives first, the descriptor or the call that
+	// needs it, creates the channel.
 	passed map[uint64]chan *os.File
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/protocol/wire"
 )
 
-// openLifeline reads the hello from stdin, and takes the socket out of any child's reach.
+// openLifeline reads the hello from stdin, and keeps child processes from inheriting the socket.
 func openLifeline() (*lifeline, wire.Hello, error) {
 	var hello wire.Hello
 	tidyProcess()

@@ -16,7 +16,7 @@ func tidyProcess() {
 	table := "/dev/fd"
 	if runtime.GOOS == "linux" {
 		table = "/proc/self/fd"
-		// A pinned plugin is executed through descriptor 3, and would be listed under that name.
+		// A plugin with a checksum is executed through descriptor 3, so process listings would show "3" as its name.
 		if name, _ := os.ReadFile("/proc/self/comm"); string(name) == "3\n" {
 			_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0)
 		}

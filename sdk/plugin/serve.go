@@ -73,8 +73,8 @@ func serve[T any](p sdk.Plugin[T]) error {
 	hclog.SetDefault(logger)
 	svc.line = line
 
-	// Once the host is dead its log pipe is broken, and that must not cut the clean-up short.
-	// Unlike ignoring the signal, catching it is not inherited by commands.
+	// Once the host is dead, writing to the log pipe raises SIGPIPE, which must not cut the clean-up
+	// short. The signal is caught and not ignored, because commands would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP)
@@ -120,7 +120,8 @@ func removeSockets(dir string) {
 	if !strings.HasPrefix(filepath.Base(dir), "plugin-dir") {
 		return
 	}
-	// go-plugin may be making one right now, first as an empty file. Once the folder is gone it cannot.
+	// go-plugin may be creating a socket at this moment, first as an empty file. It can create no more
+	// once the folder is gone.
 	for range 5 {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {

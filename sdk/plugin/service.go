@@ -134,7 +134,7 @@ func (s *service[T]) configure(ctx context.Context, setup sdk.Setup, brokerID ui
 		return errors.New("its Configure returned neither an implementation nor an error")
 	}
 	s.impl.Store(&impl)
-	// The host removes the socket as soon as it has the answer.
+	// The host removes the sandbox's socket as soon as Configure has answered, so the connection must be made now.
 	return connected()
 }
 

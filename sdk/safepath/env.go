@@ -15,9 +15,9 @@ var (
 	}
 )
 
-// Env splits an environment for a program that must load nothing that a confined
-// command wrote. What is safe lacks every variable that can name code to load, and
-// has trustedPath, such as [Untrusted.Path] returns, as its PATH. What is withheld is the rest, as it was.
+// Env splits an environment in two, for a program that must load nothing that a confined command wrote.
+// The safe part lacks every variable that can name code to load, and its PATH is trustedPath, such as
+// [Untrusted.Path] returns. The withheld part is the remaining variables, unchanged.
 func Env(env []string, trustedPath string) (safe, withheld []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")

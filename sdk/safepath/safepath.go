@@ -38,8 +38,8 @@ type Untrusted struct {
 	rest       *Untrusted
 }
 
-// New returns the set of the canonical paths. It leaves out "/", since with
-// the whole disk writable no program is safer than any other.
+// New returns the set that holds the given canonical paths. It leaves out "/", because if the whole
+// disk is writable, no program is safer than any other.
 func New(paths []string) *Untrusted { return (*Untrusted)(nil).With(paths...) }
 
 // With returns the set with more canonical paths in it.
@@ -72,8 +72,8 @@ func (u *Untrusted) Paths() []string {
 	return slices.Compact(paths)
 }
 
-// Holding returns the outermost member that is or holds a canonical path, or "".
-// It compares names and touches no file: use [Untrusted.Resolve] for any other path.
+// Holding returns the outermost member that is the canonical path or a folder above it, or "" if there
+// is none. It only compares names, so use [Untrusted.Resolve] for a path that may not be canonical.
 func (u *Untrusted) Holding(path string) (member string) {
 	for last := ""; path != last; last, path = path, filepath.Dir(path) {
 		if u.has(path) {
@@ -94,7 +94,7 @@ func (u *Untrusted) sameAs(info fs.FileInfo) string {
 			if !os.SameFile(known, info) {
 				continue
 			}
-			// The member may be gone, and its number given to another file.
+			// The member may have been deleted, and its inode number given to another file.
 			if now, err := os.Lstat(path); err == nil && os.SameFile(now, info) {
 				return path
 			}
@@ -121,13 +121,13 @@ func (e *Error) Error() string {
 // error is an [*Error] if any step is untrusted, whether or not the rest exists.
 func (u *Untrusted) Resolve(path string) (string, error) { return u.walker().resolve(path) }
 
-// walker remembers each name that it has looked at, since the paths of one question share most of theirs.
+// walker caches each name that it has looked at, because the paths of one query have most of their names in common.
 type walker struct {
 	*Untrusted
 	seen map[string]step
 }
 
-// step is what one name is.
+// step is what the walker found at one name.
 type step struct {
 	// member is set if the name is untrusted, and target if it is a link.
 	member, target string
@@ -176,7 +176,8 @@ func (w walker) follow(path, at, rest string) (string, error) {
 		}
 		s := w.look(next)
 		if s.err != nil {
-			// A member may lie beyond a name that is missing now, and be there tomorrow.
+			// A name that is missing now may be created later, so check whether the rest of the path
+			// would lead into a member.
 			s.member = w.Holding(filepath.Join(next, rest))
 		}
 		switch {

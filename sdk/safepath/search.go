@@ -13,12 +13,12 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// fallbackPath stands in for a list with nothing left in it, which would mean the working folder.
+// fallbackPath replaces a PATH that has no folder left in it, because an empty PATH would mean the working folder.
 const fallbackPath = "/usr/bin:/bin"
 
-// Program returns the first trusted program of that name on a PATH. Its folder
-// is canonical and its name is kept, since a program may act on its name. The
-// error matches [exec.ErrNotFound], or holds an [*Error] if there are only untrusted ones.
+// Program returns the first trusted program of that name on a PATH. The result's folder is canonical,
+// but its last element is not resolved, because a program may behave differently under another name.
+// The error matches [exec.ErrNotFound], or holds an [*Error] if there are only untrusted ones.
 func (u *Untrusted) Program(name, pathList string) (string, error) {
 	w := u.walker()
 	var skipped error
@@ -55,8 +55,8 @@ func (u *Untrusted) Path(pathList string) string {
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 
-// Links returns the symbolic links in a PATH's folders that lead somewhere untrusted, such as `npm link` makes.
-// It also returns what the answer rests on.
+// Links returns the symbolic links in a PATH's folders that lead somewhere untrusted, such as `npm link`
+// makes. It also returns the [Basis] of the answer, from which a caller can tell when to ask again.
 func (u *Untrusted) Links(pathList string) (links []string, basis Basis) {
 	w, listed := u.walker(), map[string]bool{}
 	for _, dir := range filepath.SplitList(pathList) {
@@ -70,11 +70,12 @@ func (u *Untrusted) Links(pathList string) (links []string, basis Basis) {
 	return links, Basis{Folders: slices.Collect(maps.Keys(listed)), Names: slices.Collect(maps.Keys(w.seen))}
 }
 
-// Basis is the canonical paths that were looked at: the entries of Folders, and which file or link each of Names is.
+// Basis lists the canonical paths that an answer depends on. The answer holds while the entries of each
+// of Folders stay the same, and each of Names is still the same file or link.
 type Basis struct{ Folders, Names []string }
 
-// links is [Untrusted.Links] for one trusted, canonical folder. Every start of Cordon waits for
-// it, and /usr/bin has hundreds of links, so it looks at no name whose kind the listing has told.
+// links is [Untrusted.Links] for one trusted, canonical folder. Every start of Cordon waits for it, and
+// /usr/bin has hundreds of links, so it does not stat a name whose type the folder listing already gave.
 func (w walker) links(dir string) (links []string) {
 	// A folder that cannot be listed shows no links. The separator keeps a FIFO from being opened.
 	folder, err := os.Open(dir + separator)
@@ -106,7 +107,7 @@ func (w walker) links(dir string) (links []string) {
 	return links
 }
 
-// distrusts is false for a path that is merely missing, where no confined command can make it.
+// distrusts returns false for a path that is merely missing, if no confined command could create it.
 func (w walker) distrusts(path string) bool {
 	_, err := w.resolve(path)
 	return isUntrusted(err)

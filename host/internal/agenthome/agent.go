@@ -3,7 +3,7 @@
 // An agent's folders mix what it must write, such as conversations, with what makes it start programs, such as
 // hooks and shell snapshots, and the mix changes with each release. So the user's folders are never made writable.
 // The agent's own variables point it at a home in Cordon's state folder, which no unconfined run reads, and which
-// is filled from the user's settings at each start. Only a renewed login travels back.
+// is filled from the user's settings at each start. Only a renewed login is copied back to the user's folders.
 package agenthome
 
 import (
@@ -27,7 +27,7 @@ type Agent struct {
 	set, quiet []string
 	// unset are variables that would move a part of its state out of its home.
 	unset []string
-	// flags go first among its arguments. They outrank a project's settings, which its home's do not.
+	// flags go first among its arguments. Flags outrank a project's settings, which the settings in its home do not.
 	flags []string
 	// needs reads, from the user's settings, how the agent reaches its model.
 	needs func(user) needs
@@ -45,8 +45,8 @@ type place struct {
 	variable string
 	// usual is the folder, in the user's home, when the variable is not set.
 	usual string
-	// sub, if set, is the agent's own folder in the place. The names beside it that match beside belong to
-	// other programs, which follow the same variable, so they get links to the user's.
+	// sub, if set, is the agent's own folder in the place. Other programs follow the same variable, so
+	// the neighbouring names that match the glob beside get links to the user's own folders.
 	sub    string
 	beside []string
 	// sealed says that the agent needs to write nothing here.
@@ -56,7 +56,7 @@ type place struct {
 
 // entry is something of the user's that a home starts with.
 type entry struct {
-	// name is relative to the agent's folder. It may be a glob in its last element. A folder's ends in a slash.
+	// name is relative to the agent's folder. It may be a glob in its last element. A folder's name ends in a slash.
 	name string
 	how  how
 	// except is a name that a linked glob leaves to the agent.
@@ -83,9 +83,9 @@ const (
 	fixed how = iota
 	// saved is a copy that the agent writes to in ordinary use. The next start replaces it.
 	saved
-	// linked is a link to the user's, in a folder to which the agent adds entries of its own.
+	// linked is a link to the user's entry, in a folder to which the agent adds entries of its own.
 	linked
-	// login is a copy that lasts only while the agent runs, and that follows the user's.
+	// login is a copy that lasts only while the agent runs, and that is kept in step with the user's file.
 	login
 )
 

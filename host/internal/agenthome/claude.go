@@ -42,7 +42,7 @@ func claude() Agent {
 }
 
 func adaptClaude(settings object, _ site) {
-	// It would register itself with the desktop, as the program that opens its links.
+	// Otherwise Claude Code would register itself with the desktop, as the program that opens its links.
 	settings["disableDeepLinkRegistration"] = "disable"
 	if at(settings, "sandbox", "enabled") == true {
 		put(settings, false, "sandbox", "enabled")

@@ -37,7 +37,7 @@ func adaptCodex(settings object, s site) {
 	// Codex's sandbox needs a mount namespace, which no confined program can make.
 	settings["sandbox_mode"] = "danger-full-access"
 	settings["check_for_update_on_startup"] = false
-	// A daemon would end with the call that started it, under any other that was using it.
+	// A daemon would end with the call that started it, even while another call was using it.
 	put(settings, false, "features", "daemon_auto_start")
 	for _, key := range []string{"default_permissions", "sqlite_home", "log_dir"} {
 		delete(settings, key)
@@ -46,7 +46,7 @@ func adaptCodex(settings object, s site) {
 		put(settings, false, "analytics", "enabled")
 	}
 	if s.offline && settings["plugins"] == nil {
-		// It would fetch the list of plugins at each start.
+		// Otherwise Codex would fetch the list of plugins at each start.
 		put(settings, false, "features", "plugins")
 	}
 	// Codex trusts a hook by the path of the file that holds it, and skips any other in silence.

@@ -67,7 +67,8 @@ func edited(name string, content []byte, change func(object)) ([]byte, error) {
 	return indented.Bytes(), err
 }
 
-// encodeLike writes JSON with its keys in the order of like's: among opencode's permissions, the last match wins.
+// encodeLike writes JSON with its keys in the same order as in like. The order matters, because among
+// opencode's permissions the last match wins.
 func encodeLike(out *bytes.Buffer, value any, like hujson.Value) error {
 	table, isTable := value.(object)
 	original, wasTable := like.Value.(*hujson.Object)

@@ -59,7 +59,7 @@ func (f folder) remove(name string) error {
 	return f.RemoveAll(name)
 }
 
-// read returns nil for anything but a regular file of a fair size.
+// read returns nil for anything but a regular file of a reasonable size.
 func (f folder) read(name string) []byte {
 	if info, err := f.Lstat(name); err != nil || !info.Mode().IsRegular() {
 		return nil

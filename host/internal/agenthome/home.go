@@ -59,7 +59,8 @@ func InUse(stateDir, name string) bool { return filelock.Busy(livePath(stateDir,
 // Open fills the agent's home from the user's settings, and adds the home to rules.
 // The plan is the call's without the home: what it hides is not copied.
 func (a Agent) Open(l Launch, mode sdk.Mode, plan policy.Resolved, rules *policy.Agent) (*Home, error) {
-	// What an agent wrote must not run in another workspace, or under a wider mode.
+	// Each workspace and mode has its own home, because what an agent wrote must not run in another
+	// workspace, or under a wider mode.
 	name := a.Name + "-" + policy.CacheName(plan.Policy.Root + "\x00" + string(mode))[:16]
 	dir := canonical(filepath.Join(policy.AgentsDir(l.StateDir), name))
 	h := &Home{user: a.of(l), dir: dir, plan: plan, rules: rules, livePath: livePath(l.StateDir, name)}
@@ -86,7 +87,7 @@ func (h *Home) inTurn(do func() error) error {
 	return do()
 }
 
-// Close hands renewed logins back to the user. The last agent to leave a home takes their copies with it.
+// Close hands renewed logins back to the user. The last agent to leave a home also removes the copies of the logins.
 func (h *Home) Close() error {
 	if h.live == nil {
 		return nil
@@ -166,7 +167,8 @@ func (h *Home) fillPlace(p place) error {
 	if err := f.into.makeDir(f.inner); err != nil {
 		return err
 	}
-	// Other programs go on with what they would have had, which may be the workspace's cache.
+	// Other programs that follow this variable keep the folder that they would have had, which may be
+	// the workspace's cache.
 	others := cmp.Or(policy.Lookup(h.plan.Env, p.variable), h.user.base(p))
 	for _, glob := range p.beside {
 		if err := f.linkAll(others, top, glob, p.sub); err != nil {

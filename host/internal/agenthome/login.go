@@ -65,7 +65,7 @@ func (l *loan) give(content []byte) error {
 	return l.home.notes.write(l.note(), hash(content), 0o600)
 }
 
-// end removes the copy. A login that was made in the home, by a user who has none outside, is no copy and stays.
+// end removes the copy. A login that was made in the home, by a user who has none outside, is not a copy, and stays.
 func (l *loan) end() error {
 	if l.home.notes.read(l.note()) == nil {
 		return nil
@@ -107,7 +107,7 @@ func (l *loan) settle() error {
 // renew replaces the tokens that login has with those at the same keys of from. It adds no key, and changes no other:
 // some kinds of login name a program, or an address from which settings are fetched.
 func renew(login, from object, tokens []string) {
-	// Another account's tokens are no renewal, and would not work with the rest of the entry.
+	// Another account's tokens are not a renewal, and would not work with the rest of the entry.
 	for _, key := range []string{"account_id", "accountId", "enterpriseUrl", "serverUrl"} {
 		if was := text(login, key); was != "" && was != text(from, key) {
 			return

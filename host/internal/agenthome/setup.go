@@ -21,7 +21,7 @@ func (h *Home) undoSetup() {
 	}
 	plan, err := setup.Remove(agents[i], setup.Machine{Home: h.user.path("HOME"), ConfigDir: h.user.ConfigDir, Getenv: h.user.getenv})
 	if err != nil {
-		h.Notices = append(h.Notices, fmt.Sprintf("the commands of %s may fail, because its set-up cannot be left out: %v", h.user.agent.Name, err))
+		h.Notices = append(h.Notices, fmt.Sprintf("the commands of %s may fail, because Cordon's set-up cannot be removed from its copy of your settings: %v", h.user.agent.Name, err))
 		return
 	}
 	h.withoutSetup = map[string]*string{}

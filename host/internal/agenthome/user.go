@@ -63,7 +63,7 @@ func (u user) base(p place) string { return cmp.Or(u.path(p.variable), u.inHome(
 
 func (u user) folder(p place) string { return join(u.base(p), p.sub) }
 
-// file returns the user's path for an entry that is no glob.
+// file returns the user's path for an entry that is not a glob.
 func (u user) file(p place, e entry) string {
 	if e.outside != "" && u.path(p.variable) == "" {
 		return u.inHome(e.outside)
@@ -113,7 +113,8 @@ func tidy(list []string) []string {
 	return slices.DeleteFunc(slices.Compact(list), func(element string) bool { return element == "" })
 }
 
-// Rules returns what an agent adds to a policy, less its home. Any agent could plant a program for any other, so it protects them all.
+// Rules returns what an agent adds to a policy, apart from its home. Any agent could plant a program
+// for any other, so it protects them all.
 func (a Agent) Rules(l Launch) *policy.Agent {
 	rules := &policy.Agent{Keys: tidy(slices.Concat(a.keys, a.needs(a.of(l)).keys))}
 	for _, other := range all() {

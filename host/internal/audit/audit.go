@@ -1,12 +1,13 @@
-// Package audit checks what confined calls left in a workspace, for the promises that no rule
-// on a path can keep: a repository that a call makes has no paths until it is made.
+// Package audit checks a workspace after confined calls, for what a rule on a path cannot prevent. For
+// example, no rule can protect the hooks of a repository that the call itself creates.
 //
-// It notes what git would run in the workspace before a call, and afterwards disarms
-// whatever is new and could have been written by a command. It also notices a protected
-// name that appeared, and a protected file that was replaced and so lost its mount.
+// It notes what git would run in the workspace before a call, and afterwards disarms whatever is new
+// and could have been written by a command. It also notices a protected name that appeared, and a
+// protected file that was replaced and so lost its mount.
 //
-// Calls that overlap share one baseline, and hosts tell each other theirs. While any is running the audit cannot tell the user's
-// changes from a command's, and takes each for the command's. It deletes nothing.
+// Calls that overlap share one baseline, and hosts share their baselines with each other. While any
+// call is running, the audit cannot tell the user's changes from a command's, and treats every change
+// as the command's. It deletes nothing.
 package audit
 
 import (
@@ -68,7 +69,7 @@ type Workspace struct {
 	mu      sync.Mutex
 	tree    *tree
 	indexes indexCache
-	// settled is the last survey, if it found nothing amiss. It stands for the next while the disk is the same.
+	// settled is the last survey, if it found nothing amiss. It is reused for as long as the disk is unchanged.
 	settled *survey
 	surveys int
 	// rules is how the last call began to watch its policy.
@@ -87,7 +88,7 @@ func NewWorkspace(root, stateDir string, getenv func(string) string) *Workspace 
 	}
 }
 
-// Close releases what makes the next audit quick. No watch may be open.
+// Close releases the caches and watches that make the next audit quick. No [Watch] may be open.
 func (w *Workspace) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -136,8 +137,8 @@ func (w *Workspace) join(watch *Watch, policy sdk.Policy, named []string) {
 	watch.surveys = w.surveys
 }
 
-// takeBaseline notes what is the user's. That leaves out what the calls of other hosts may
-// have added, and a host that was killed during a call has its audit finished first.
+// takeBaseline records what git would run now, which then counts as the user's. It leaves out what the calls
+// of other hosts may have added. If a host was killed during a call, it first finishes that host's audit.
 func (w *Workspace) takeBaseline() *baseline {
 	peers := map[string]*peer{}
 	finish := func(killed *peer) { w.sweep(killed.baseline, killed.reach) }
@@ -203,10 +204,10 @@ func (c *Watch) End(exposed bool) []Finding {
 // maxRounds bounds how often one audit looks again.
 const maxRounds = 4
 
-// sweep disarms what is new since a baseline. Any of the running calls may have done it, so each is told.
+// sweep disarms what is new since a baseline. Any of the running calls may have added it, so each gets the findings.
 //
-// What takes a disarmed file's place may be a threat in another role, as when
-// one file is both a config and a hook. So it looks again until nothing is left.
+// What takes a disarmed file's place may be a threat in another role, as when one file is both a config
+// and a hook. So it looks again until nothing is left.
 func (w *Workspace) sweep(since *baseline, r reach) {
 	var findings, disarmed []Finding
 	for round, again := 1, true; again; round++ {
@@ -218,7 +219,7 @@ func (w *Workspace) sweep(since *baseline, r reach) {
 			case f.Kind != Disarmed:
 				findings = append(findings, f)
 			case round == maxRounds:
-				disarmed, findings = append(disarmed, f), append(findings, unchecked(t.path, errors.New("it is armed again each time")))
+				disarmed, findings = append(disarmed, f), append(findings, unchecked(t.path, errors.New("it became unsafe again each time that Cordon disarmed it")))
 			default:
 				disarmed, again = append(disarmed, f), true
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/gitconfig"
 )
 
-// config is a config file, less the settings that are to be taken out of it.
+// config is a config file, without the settings that are to be taken out of it.
 type config struct {
 	// name is the path by which git found it, whose folder its includes start from.
 	name     string
@@ -88,7 +88,7 @@ func (s *survey) configIn(dir, name string, r repository) *config {
 		}
 	}
 	if understood < len(text) && !s.allows(path, "damage", place, text) {
-		names = append(names, "text that is no setting")
+		names = append(names, "text that is not a valid setting")
 	}
 	if len(names) > 0 {
 		safe := &content{[]byte(gitconfig.Without(text, understood, removed, removedNote)), info.Mode()}

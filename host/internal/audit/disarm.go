@@ -48,7 +48,7 @@ func (t threat) replace(r reach) (kept string, err error) {
 	defer permit(dir, ".", 0o700)()
 	name := filepath.Base(t.path)
 	kept = freeName(dir, name)
-	// The file goes first. On a full disk that still works, and leaves git with nothing to run.
+	// Rename the file first. That works even on a full disk, and leaves git with nothing to run.
 	if err := dir.Rename(name, kept); err != nil {
 		return kept, err
 	}

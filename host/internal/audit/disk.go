@@ -38,8 +38,8 @@ func read(path string, info fs.FileInfo, limit int64) ([]byte, error) {
 	return content, nil
 }
 
-// list returns a folder's entries. Git can use a folder that it can enter and
-// not list, so the owner's permission to list one is lent for a moment.
+// list returns a folder's entries. Git can use a folder that it can enter and not list, so list briefly
+// gives the owner the permission to list such a folder.
 func list(dir string, r reach) ([]fs.DirEntry, error) {
 	entries, err := os.ReadDir(dir)
 	if !errors.Is(err, fs.ErrPermission) || !r.covers(dir) {
@@ -105,7 +105,7 @@ func step(parent *os.Root, name string) (*os.Root, error) {
 	opened, err := dir.Stat(".")
 	if errors.Join(nameErr, err) != nil || !os.SameFile(named, opened) {
 		_ = dir.Close()
-		return nil, errors.New("a folder on its way changed during the check")
+		return nil, errors.New("one of its parent folders changed during the check")
 	}
 	return dir, nil
 }

@@ -71,7 +71,8 @@ func callEntry(policy sdk.Policy, named []string) (entry journalEntry) {
 	return entry
 }
 
-// open does without a file if none can be made. The session is told of such a state folder by other means.
+// open goes on without a file if none can be made. The session learns by other means that the state
+// folder is not writable.
 func (j *journal) open(b *baseline, policy sdk.Policy, named []string) {
 	// Bytes and strings always encode.
 	if call := (reach{policies: []sdk.Policy{policy}, named: named}); !call.samePolicies(j.lineOf) {
@@ -183,7 +184,8 @@ func (j *journal) meet(peers map[string]*peer, finish func(*peer)) (more bool) {
 		if peers[path] != nil {
 			continue
 		}
-		// A host that ends in good order removes its journal first, so one that is read after this was abandoned.
+		// A host that ends normally removes its journal before it releases it. So a journal that is not
+		// held here, and can still be read afterwards, was abandoned.
 		held := filelock.HeldAt(path)
 		p, version := readJournal(path)
 		switch {

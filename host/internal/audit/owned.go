@@ -23,7 +23,7 @@ func newOwned(stateDir, root string) owned {
 	return owned{path: filepath.Join(stateDir, "owned", digest(root))}
 }
 
-// load takes a file that is too large or of another format for empty, so that more is disarmed.
+// load treats a file that is too large, or of another format, as empty. That errs towards disarming more.
 func (o *owned) load() (digests map[string]bool, sound bool) {
 	data, err := regular.Read(o.path, maxText)
 	lines, sound := strings.CutPrefix(string(data), ownedHeader)
@@ -81,8 +81,8 @@ func (w *Workspace) Remember() []Finding {
 	return listener.findings
 }
 
-// Restored says that the call was a person's undo, which nothing kept from protected
-// files. What [Workspace.Remember] has noted is then left alone, however new it is.
+// Restored says that the call was a person's undo, which was free to write protected files. What
+// [Workspace.Remember] has noted is then left alone, however new it is.
 func (c *Watch) Restored() {
 	c.workspace.mu.Lock()
 	defer c.workspace.mu.Unlock()

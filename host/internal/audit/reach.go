@@ -48,8 +48,8 @@ func (r reach) grant(path string) string {
 	return ""
 }
 
-// covers reports whether a command could have written what is at a canonical path.
-// A protected name that was missing, or that a command may have had removed, counts, since only the witness guarded it.
+// covers reports whether a command could have written what is at a canonical path. A protected name that was
+// missing, or that a command may have had removed, counts as writable, since only the witness guarded it.
 func (r reach) covers(path string) bool {
 	return slices.ContainsFunc(r.policies, func(p sdk.Policy) bool {
 		rule := p.Decide(path)

@@ -279,7 +279,7 @@ func (s *survey) index(r repository, own *config) {
 			s.fail(path, err)
 		}
 		if facts.forged && !s.allows(path, "index", fmt.Sprint(facts.stamp)) {
-			s.threaten(threat{path: path, what: "a forged index, which `git reset` makes anew"})
+			s.threaten(threat{path: path, what: "a forged index, which `git reset` rebuilds"})
 		}
 		for _, gitlink := range facts.gitlinks {
 			s.checkout(s.resolve("/", r.checkout+"/"+gitlink))

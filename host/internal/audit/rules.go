@@ -23,9 +23,10 @@ type ruleWatch struct {
 	was      map[string]filestat.ID
 	patterns []sdk.Rule
 	policy   sdk.Policy
-	// lookout, while it is quiet, says that all is as it was. Calls with the same policy share it, and the map.
+	// lookout, while it is quiet, shows that nothing has changed. Calls with the same policy share it,
+	// and share the map.
 	lookout *lookout.Lookout
-	// looks counts the calls of the workspace that no lookout has spared a look at every path.
+	// looks counts the workspace's calls that had to look at every path, because there was no lookout.
 	looks int
 }
 
@@ -54,7 +55,8 @@ func (w *ruleWatch) begin() {
 		case r.Kind == sdk.KindPattern:
 			w.patterns = append(w.patterns, r)
 			w.lookout.Contents(filepath.Dir(r.Path))
-			// A match that is newer than the policy has appeared, and raises no event.
+			// A pattern match may have appeared since the policy was made, and the lookout would report
+			// no event for it.
 			if len(w.matches(r)) > 0 {
 				w.lookout.Close()
 			}
@@ -85,8 +87,8 @@ func (w *ruleWatch) matches(pattern sdk.Rule) (paths []string) {
 	return paths
 }
 
-// isGitsDoing reports whether a path changed as Cordon changes it for git. It had no mount
-// for a time, like any protected name that is missing, and the survey has judged what is there.
+// isGitsDoing reports whether a path changed in the way that Cordon changes it on git's behalf. Such a path
+// had no mount for a time, like any missing protected name, but the survey has checked what is there now.
 func (w *ruleWatch) isGitsDoing(path string, was, now filestat.ID) bool {
 	file := gitcheck.Find(w.policy, path)
 	if now == (filestat.ID{}) {

@@ -19,7 +19,7 @@ type baseline struct {
 	// root is zero in a baseline that was read from a journal.
 	root     filestat.ID
 	accepted map[string]bool
-	// placed is the same by path, where accepted goes by the identity of a folder or by a name.
+	// placed holds the same things as accepted, but by path. accepted goes by the identity of a folder, or by a name.
 	placed map[string]bool
 	// scripts are the hooks and scripts by path, to put back one that a command changes.
 	scripts map[string]*content
@@ -48,8 +48,9 @@ func (b *baseline) includes(other *baseline) bool {
 	return true
 }
 
-// survey is one look at everything that git would run. With since, it also picks out what a command added.
-// It asks the disk through its view, or about files that the view has seen, so that the view can vouch for it later.
+// survey is one look at everything that git would run. With since, it also picks out what a command
+// added. It asks the disk through its view, or about files that the view has seen, so that the view can
+// later tell whether the survey is still valid.
 type survey struct {
 	*view
 	getenv  func(string) string
@@ -100,7 +101,8 @@ func (w *Workspace) unsettle() {
 	}
 }
 
-// standsFor reports whether a survey that has not yet run would find just what this one did, and nothing new.
+// standsFor reports whether this survey can be reused in place of one that has not yet run, because
+// that one would find exactly the same, and nothing new.
 func (s *survey) standsFor(next *survey) bool {
 	return s.found.root == next.found.root && s.reach.samePolicies(next.reach) &&
 		slices.Equal(s.scan.checkouts, next.scan.checkouts) && slices.Equal(s.scan.heads, next.scan.heads) &&
@@ -220,8 +222,8 @@ func (s *survey) follow(dir, name string) (string, fs.FileInfo) {
 	return path, info
 }
 
-// mayLead reports whether a link or a pointer file may stay.
-// What lies where commands cannot write now, they may have written earlier, or as Cordon's spilled output.
+// mayLead reports whether a link or a pointer file may stay. A target where commands cannot write now is not
+// safe for that reason alone: they may have written it earlier, or it may be a spill file with their output.
 func (s *survey) mayLead(pointer, target string) bool {
 	return target == "" || target != unknowable && s.reach.covers(target) || s.allows(pointer, "target", target)
 }
@@ -256,7 +258,8 @@ func (s *survey) hooks(dir, what string) {
 	}
 }
 
-// linkStays judges a link that stands for a program or a folder of them. A new one is a choice of program wherever it leads.
+// linkStays judges a link that stands for a program or a folder of them. A new link chooses what git
+// runs, so it is a threat wherever it leads.
 func (s *survey) linkStays(path, what string) bool {
 	target, _ := os.Readlink(path)
 	if s.isLink(path) && s.allows(path, "link", filepath.Base(path), target) {

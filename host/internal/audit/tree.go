@@ -64,7 +64,8 @@ type scan struct {
 	unchecked        []Finding
 }
 
-// A watcher takes milliseconds to close, so it is not started for one call, nor soon for a small tree.
+// A watcher takes milliseconds to close, so none is started for a single call, and for a small tree
+// only after many calls.
 const (
 	watchAfterScans = 2
 	watchFromSize   = 64
@@ -165,7 +166,7 @@ func (s *scan) visit(path string, f *folder, isDotGit bool) {
 func (s *scan) refresh(path string, f *folder, info fs.FileInfo) error {
 	stamp := filestat.StampOf(info)
 	if s.watcher != nil && (!f.watched || stamp != f.stamp) {
-		// The watch comes first, so that no change falls between it and the listing.
+		// Add the watch before listing the folder, so that no change can fall between the two.
 		s.watcher.Add(path)
 		f.watched, f.stamp = true, filestat.Stamp{}
 	}

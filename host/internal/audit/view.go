@@ -22,7 +22,8 @@ type view struct {
 	linked map[string]string
 	// doubtful is set if some change might not show.
 	doubtful bool
-	// lookout, while it is quiet, vouches for every sight. checks counts the times that they were checked without one.
+	// lookout, while it is quiet, shows that no sight has changed. checks counts the times that the
+	// sights were checked without a lookout.
 	lookout *lookout.Lookout
 	checks  int
 }

@@ -50,7 +50,7 @@ func NewSpills(dir, session string, live func(session string) bool) *Spills {
 // Dir returns the session's folder, which exists from its first spill on.
 func (s *Spills) Dir() string { return filepath.Join(s.dir, s.session) }
 
-// Stream returns an empty stream, whose spill would have name in its own.
+// Stream returns an empty stream. If it spills, name becomes part of the spill file's name.
 func (s *Spills) Stream(name string) *Stream { return &Stream{spills: s, name: name} }
 
 // show returns an output with its spill's path as it is handed out. s may be nil if there is no spill.
@@ -63,7 +63,7 @@ func (s *Spills) show(out Output) Output {
 
 func (s *Spills) create(name string) (*os.File, error) {
 	s.sweep.Do(func() {
-		// Housekeeping: `cordon gc` reports what cannot be listed or removed.
+		// Errors are ignored in this housekeeping. `cordon gc` reports what cannot be listed or removed.
 		files, _ := List(s.dir)
 		for _, f := range files {
 			if time.Since(f.Modified) > maxAge && !s.live(f.Session) {

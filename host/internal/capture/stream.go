@@ -28,8 +28,8 @@ type Output struct {
 	SpillCut bool
 }
 
-// Stream collects one output stream. Its writes never fail: a full disk costs
-// the spill, and must not break the command's pipe.
+// Stream collects one output stream. Its writes never fail: a full disk loses the spill file, but must
+// not break the command's pipe.
 type Stream struct {
 	spills *Spills
 	name   string
@@ -77,7 +77,7 @@ func (s *Stream) save(p []byte) {
 	}
 }
 
-// writeSpill gives up a file that it cannot complete: half of one would pass for the full output.
+// writeSpill removes a file that it cannot complete, because half a file would be mistaken for the full output.
 func (s *Stream) writeSpill(p []byte) {
 	if _, s.spillErr = s.spill.Write(p); s.spillErr != nil {
 		_ = s.spill.Close()

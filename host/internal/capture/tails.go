@@ -5,8 +5,8 @@ import (
 	"unicode/utf8"
 )
 
-// Tails returns a function that gives out cut to its last size bytes, between characters.
-// The first cut of an output that has no spill saves it in one, which has name in its own.
+// Tails returns a function that cuts out to its last size bytes, at a character boundary. If out has no
+// spill file, the first cut saves it in one, whose file name includes name.
 func (s *Spills) Tails(out Output, name string) func(size int) Output {
 	saved := sync.OnceValue(func() Output {
 		if out.Truncated {

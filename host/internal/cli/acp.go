@@ -30,10 +30,11 @@ func (g *globals) acpCommand() *cobra.Command {
 	p := &acpProxy{globals: g}
 	cmd := &cobra.Command{
 		Use:   "acp [flags] -- AGENT...",
-		Short: "Give an editor's ACP agent Cordon's tools and approvals",
-		Long: `Stand between an editor and an agent that speak the Agent Client Protocol. The agent
-gets Cordon's tools, and Cordon's requests for approval appear in the editor. The
-agent's own tools are turned off where it allows that; it is not itself confined.`,
+		Short: "Give an editor's agent Cordon's tools, over the Agent Client Protocol",
+		Long: `Start an agent for an editor, and relay the Agent Client Protocol (ACP) between the
+two. The agent gets Cordon's tools, and Cordon's requests for approval appear in
+the editor. Cordon turns the agent's own tools off if the agent allows that. The
+agent's own process is not confined.`,
 		Example: "  cordon acp -- claude-agent-acp",
 		Args:    operands("the agent's command, after --..."),
 		RunE:    func(cmd *cobra.Command, args []string) error { return p.serve(cmd.Context(), args) },
@@ -64,8 +65,9 @@ func (p *acpProxy) serve(ctx context.Context, agent []string) error {
 	return err
 }
 
-// server loads the deployment, so that a mistake in it reaches the editor: an agent only logs a server that fails.
-// It pins what chose the policy, since an agent may start its servers with few variables and in any folder.
+// server loads the deployment, so that a mistake in it reaches the editor: an agent only logs a server
+// that fails. It writes the choices that decide the policy into the server's command line and
+// variables, since an agent may start its servers with few variables and in any folder.
 func (p *acpProxy) server(ctx context.Context, session, dir string) (acp.Server, error) {
 	self, err := os.Executable()
 	if err != nil {

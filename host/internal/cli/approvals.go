@@ -21,10 +21,10 @@ func approvalsCommand() *cobra.Command {
 	var asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "approvals",
-		Short: "List the requests that wait for an answer",
-		Long: `List the requests for wider permissions that wait in the inbox. They come from
-MCP clients that cannot ask by themselves. Answer with approve or reject, or
-on a terminal with --watch and one key.`,
+		Short: "List the requests for more access that are waiting for your answer",
+		Long: `List the requests for more access that are waiting in the inbox. A request goes
+there when the agent cannot show it to you. Answer it with "cordon approve ID" or
+"cordon reject ID", or use --watch on a terminal and answer with one key.`,
 		Args: operands(),
 		RunE: withStore(func(ctx context.Context, store *host.Store, _ []string) error {
 			if watch && !asJSON && canPrompt() && isTerminal(os.Stdout) {
@@ -53,8 +53,8 @@ on a terminal with --watch and one key.`,
 			}
 		}),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array; with --watch, one line each time that it changes")
-	cmd.Flags().BoolVar(&watch, "watch", false, "keep running, show requests as they come, and on a terminal take one key for each")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array; with --watch, print it on a new line whenever the list changes")
+	cmd.Flags().BoolVar(&watch, "watch", false, "keep running, show requests as they arrive, and on a terminal answer each with one key")
 	return cmd
 }
 
@@ -105,14 +105,14 @@ func printRequest(req approvalinbox.Request) {
 
 func approveCommand() *cobra.Command {
 	scope := sdk.ScopeOnce
-	cmd := answerCommand("approve", "Let a waiting request run", func() sdk.Verdict { return scope.Verdict() })
-	cmd.Flags().Var(parsedFlag[sdk.Scope]{&scope, "SCOPE", sdk.ParseScope}, "for", "how long its grants last: once, session or workspace")
+	cmd := answerCommand("approve", "Approve a waiting request for more access", func() sdk.Verdict { return scope.Verdict() })
+	cmd.Flags().Var(parsedFlag[sdk.Scope]{&scope, "SCOPE", sdk.ParseScope}, "for", "how long the request's grants last: once, session or workspace")
 	completeFlag(cmd, "for", sdk.Scopes()...)
 	return cmd
 }
 
 func rejectCommand() *cobra.Command {
-	return answerCommand("reject", "Refuse a waiting request", func() sdk.Verdict { return sdk.Rejected })
+	return answerCommand("reject", "Reject a waiting request for more access", func() sdk.Verdict { return sdk.Rejected })
 }
 
 func answerCommand(name, short string, verdict func() sdk.Verdict) *cobra.Command {

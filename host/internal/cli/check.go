@@ -17,8 +17,11 @@ import (
 func (g *globals) checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "check",
-		Short: "Load the deployment, start every plugin, run a command, and print the composition",
-		Args:  operands(),
+		Short: "Check that the deployment file loads and can run a command",
+		Long: `Load the deployment file, start every plugin that it names, and print its defaults
+and its plugins. Then run "true" in a scratch workspace, unless commands run on
+another machine or in a container. Mistakes are reported with their file and line.`,
+		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			site, err := newProofSite()
 			if err != nil {
@@ -43,8 +46,9 @@ func (g *globals) checkCommand() *cobra.Command {
 	}
 }
 
-// checkCommandsRun asks whether a command would be let run in the workspace, and really runs one in the scratch
-// workspace. Running it in the first would mark whatever folder the user is in as one that commands have written to.
+// checkCommandsRun asks whether a command would be allowed to run in the real workspace, and really
+// runs one in the scratch workspace. Running it in the real workspace would mark whatever folder the
+// user is in as one that commands have written to.
 func checkCommandsRun(ctx context.Context, rt *host.Runtime, site proofSite) error {
 	here, err := rt.Session(ctx, host.SessionOptions{Ephemeral: true})
 	if err == nil {
@@ -53,7 +57,7 @@ func checkCommandsRun(ctx context.Context, rt *host.Runtime, site proofSite) err
 	if err != nil {
 		return cannotRun(err)
 	}
-	// Another world does not have the scratch workspace.
+	// A plugin that works on another file system cannot see the scratch workspace.
 	if slices.ContainsFunc(rt.Composition().Plugins, func(p host.PluginInfo) bool { return p.Traits != nil && p.Traits.World != sdk.HostWorld }) {
 		return nil
 	}

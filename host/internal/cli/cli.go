@@ -1,4 +1,4 @@
-// Package cli is the cordon command: flags in, calls of the host API, text out.
+// Package cli is the cordon command. It parses flags, calls the host API, and prints the results.
 package cli
 
 import (
@@ -24,6 +24,15 @@ func Main(args []string) int {
 	return conclude(ctx, cmd, args, err)
 }
 
+const introduction = `Run a coding agent's commands and file edits in a kernel-enforced sandbox.
+
+Start with "cordon doctor", which checks that the sandbox works on this machine, and
+"cordon setup AGENT", which connects an agent to it.
+
+The workspace is the project folder that commands may change. A call is one command
+or one use of a file tool, and a session is a series of calls in one workspace. A
+grant allows one more path or host. The deployment file holds Cordon's settings.`
+
 // globals are the flags that every command takes.
 type globals struct {
 	config, profile string
@@ -36,7 +45,8 @@ func newRoot() *cobra.Command {
 		g.runCommand(), g.execCommand(), g.mcpCommand(), g.acpCommand(), g.checkCommand(), g.doctorCommand(), g.explainCommand(),
 		g.sessionCommand(), approvalsCommand(), approveCommand(), rejectCommand(),
 		g.changesCommand(), g.undoCommand(), g.statusCommand(), g.grantsCommand(), g.grantCommand(), g.revokeCommand(),
-		group("plugin", "Work with plugins", g.pluginTestCommand()), g.agentCommand(), g.gcCommand(), g.initCommand(), g.setupCommand(), versionCommand())
+		group("plugin", "Test a plugin", g.pluginTestCommand()), g.agentCommand(), g.gcCommand(), g.initCommand(), g.setupCommand(), versionCommand())
+	root.Long = introduction
 	root.Version = version.String()
 	root.SetVersionTemplate(versionLine())
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -44,9 +54,9 @@ func newRoot() *cobra.Command {
 
 	flags := root.PersistentFlags()
 	flags.Var(parsedFlag[string]{&g.config, "FILE", nonEmpty}, "config",
-		"the deployment `FILE` (default $CORDON_CONFIG, else the user's, else the built-in one)")
+		"the deployment `FILE` (default $CORDON_CONFIG, else cordon/deploy.hcl in your config folder, else built in)")
 	flags.Var(parsedFlag[string]{&g.profile, "NAME", nonEmpty}, "profile",
-		"the `NAME` of a profile in that file (default $CORDON_PROFILE)")
+		"the `NAME` of a profile in the deployment file (default $CORDON_PROFILE)")
 	flags.Var(&g.logLevel, "log-level", "how much Cordon and its plugins log to stderr: trace, debug, info, warn, error or off")
 	_ = root.MarkPersistentFlagFilename("config", "hcl")
 	completeFlag(root, "log-level", logLevels...)
@@ -93,7 +103,7 @@ func (g *globals) open(ctx context.Context, opts host.Options) (*host.Runtime, e
 	return host.Open(ctx, opts)
 }
 
-// withSession starts the plugins for seams (all of them, for nil), and lends use one session.
+// withSession starts the plugins for seams (all of them, for nil), and calls use with one session.
 func (g *globals) withSession(ctx context.Context, seams []sdk.Seam, opts host.SessionOptions, use func(*host.Session) error) error {
 	return g.lend(ctx, host.Options{Seams: seams}, opts, use)
 }

@@ -45,8 +45,12 @@ func (g *globals) doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say which backends work and which agents are confined, and prove that a write outside is denied",
-		Args:  operands(),
+		Short: "Check that the sandbox works on this machine, and which agents are confined",
+		Long: `Report which runners (the programs that put a command in the sandbox) work on this
+machine, and how to fix those that do not. Then run a command to prove that a write
+outside the workspace is denied. The report also says which installed agents are
+confined, which well-known secrets a command could read, and what is not enforced.`,
+		Args: operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d, err := g.diagnose(cmd.Context())
 			switch {
@@ -118,7 +122,8 @@ func inspect(c host.Composition) (m machine) {
 	return m
 }
 
-// limits are what the machine costs, and the ways around the sandbox that stay open although the proof passed.
+// limits returns what the sandbox lacks on this machine, and the ways around it that stay open although
+// the proof passed.
 func limits(d diagnosis, m machine) []string {
 	found := append([]string{}, m.costs(d.Proof.Backend)...)
 	if d.Proof.Result == proofPassed && d.Network == sdk.NetworkAllow {
@@ -165,7 +170,7 @@ func (d diagnosis) print() {
 	fmt.Printf("\nProof: %s\n", choose(d.Proof.Result != proofFailed, d.Proof.Result, "FAILED"))
 	printIndented("  ", d.Proof.Detail)
 	if d.Proof.Backend != "" {
-		fmt.Printf("  backend %s, enforcement %s, evidence %s\n", sdk.Visible(d.Proof.Backend), d.Proof.Enforcement, d.Proof.Evidence)
+		fmt.Printf("  runner %s, enforcement %s, evidence %s\n", sdk.Visible(d.Proof.Backend), d.Proof.Enforcement, d.Proof.Evidence)
 	}
 	if len(d.Proof.Gaps) > 0 {
 		fmt.Printf("  gaps: %s\n", joinGaps(d.Proof.Gaps))

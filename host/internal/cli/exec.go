@@ -21,9 +21,10 @@ func (g *globals) execCommand() *cobra.Command {
 	var program host.Program
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- ARGV...",
-		Short: "Confine a whole program, keeping its terminal",
-		Long: `Confine a whole program, such as a child agent or an interactive shell. It keeps
-this terminal and these standard streams. Exit statuses are those of run.`,
+		Short: "Run an interactive program, such as a whole agent, in the sandbox",
+		Long: `Run a whole program, such as an agent or an interactive shell, in the sandbox. The
+program keeps this terminal and Cordon's standard streams. The exit statuses are
+the same as for "cordon run".`,
 		Example: "  cordon exec --agent claude -- claude\n  cordon exec --rw ~/.cache/tool -- bash",
 		Args:    operands("the program, after --..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,7 +41,7 @@ this terminal and these standard streams. Exit statuses are those of run.`,
 		return name, err
 	}
 	cmd.Flags().Var(parsedFlag[string]{&program.Agent, "NAME", known}, "agent",
-		"give the program the key and a private home of this agent: "+strings.Join(agenthome.Names(), ", "))
+		"the program is this agent, and gets its API key and a private home folder: "+strings.Join(agenthome.Names(), ", "))
 	completeFlag(cmd, "agent", agenthome.Names()...)
 	cmd.Flags().StringArrayVar(&writable, "rw", nil, "also let the program write under `PATH`; may be repeated")
 	return cmd
@@ -81,7 +82,7 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable [
 	})
 }
 
-// printGaps speaks before the program does, since exec has no result to carry them.
+// printGaps prints the gaps before the program starts, since exec has no result in which to report them.
 func printGaps(report *sdk.Report) {
 	if report != nil && len(report.Gaps) > 0 {
 		notef("partial enforcement under %s; gaps: %s", cmp.Or(report.Backend, string(report.Mode)), joinGaps(report.Gaps))

@@ -78,7 +78,7 @@ func (g *globals) explainCommand() *cobra.Command {
 	}
 	modeFlag(cmd, &mode)
 	workspaceFlag(cmd, &opts.Workspace)
-	sessionFlag(cmd, &opts.ID, "judge by this session's root and mode, without changing it")
+	sessionFlag(cmd, &opts.ID, "use this session's workspace and mode; the session is not changed")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }

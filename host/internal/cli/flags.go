@@ -40,12 +40,12 @@ func nonEmpty(text string) (string, error) {
 }
 
 func modeFlag(cmd *cobra.Command, mode *sdk.Mode) {
-	cmd.Flags().Var(parsedFlag[sdk.Mode]{mode, "MODE", sdk.ParseMode}, "mode", "read-only, workspace-write or danger-full-access")
+	cmd.Flags().Var(parsedFlag[sdk.Mode]{mode, "MODE", sdk.ParseMode}, "mode", "how much may be written: read-only, workspace-write or danger-full-access (no sandbox)")
 	completeFlag(cmd, "mode", sdk.Modes()...)
 }
 
 func workspaceFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().Var(parsedFlag[string]{dir, "DIR", nonEmpty}, "workspace", "the workspace root (default the deployment's, usually the current folder)")
+	cmd.Flags().Var(parsedFlag[string]{dir, "DIR", nonEmpty}, "workspace", "the workspace root (default the deployment file's workspace_root, usually the current folder)")
 	_ = cmd.MarkFlagDirname("workspace")
 }
 

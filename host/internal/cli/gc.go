@@ -14,7 +14,7 @@ import (
 func (g *globals) gcCommand() *cobra.Command {
 	age, dryRun := durationFlag(30*day), false
 	cmd := &cobra.Command{
-		Use: "gc", Short: "Remove old session logs, snapshots, spilled output, build caches and orphaned pods", Args: operands(),
+		Use: "gc", Short: "Remove old session logs, snapshots, saved output, build caches and orphaned pods", Args: operands(),
 		RunE: withStore(func(ctx context.Context, store *host.Store, _ []string) error {
 			// Some may have been removed although others could not be.
 			garbage, err := store.GC(ctx, host.GCOptions{OlderThan: time.Duration(age), DryRun: dryRun})
@@ -31,7 +31,7 @@ func (g *globals) gcCommand() *cobra.Command {
 			return errors.Join(err, orphansErr, t.Flush())
 		}),
 	}
-	cmd.Flags().Var(&age, "older-than", "how long a thing must have gone unused")
+	cmd.Flags().Var(&age, "older-than", "remove only what has not been used for this long")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be removed")
 	return cmd
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-const grantForms = `A grant is write:PATH, read:PATH, connect:HOST[:PORT] or connect:SOCKET. End a
-path with a slash to say that it is a folder, if it does not exist yet.`
+const grantForms = `A grant is write:PATH, read:PATH, connect:HOST[:PORT] or connect:SOCKET. To
+grant a folder that does not exist yet, end its path with a slash.`
 
 // grantsFlag is a flag that may be repeated.
 type grantsFlag struct{ list *[]sdk.Grant }
@@ -30,7 +30,7 @@ func (f grantsFlag) Set(text string) error {
 }
 
 func grantFlag(cmd *cobra.Command, list *[]sdk.Grant) {
-	cmd.Flags().Var(grantsFlag{list}, "grant", "add write:PATH, read:PATH or connect:HOST[:PORT] for this command; may be repeated")
+	cmd.Flags().Var(grantsFlag{list}, "grant", "allow write:PATH, read:PATH or connect:HOST[:PORT] for this command only; may be repeated")
 }
 
 // typedGrant reads a grant from the command line, where a relative path starts from the current folder.
@@ -79,7 +79,8 @@ func (g *globals) grantCommand() *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use: "grant GRANT...", Short: "Allow a path or a host in this workspace, from now on",
-		Long:    "Allow a path or a host in this workspace, or in one session, until it is revoked.\nLive sessions follow from their next call.\n\n" + grantForms,
+		Long: "Allow a path or a host in this workspace, or in one session, until it is revoked.\n" +
+			"A session that is already open gets the grant from its next call.\n\n" + grantForms,
 		Example: "  cordon grant write:~/.npm-global --reason 'global npm tools'\n  cordon grant connect:packages.example.com:443 --session review",
 		Args:    operands("GRANT..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -96,16 +97,18 @@ func (g *globals) grantCommand() *cobra.Command {
 			})
 		},
 	}
-	h.flags(cmd, "grant it to this session alone")
-	cmd.Flags().StringVar(&reason, "reason", "", "why, for `cordon grants` to show")
+	h.flags(cmd, "give the grant to this session only, and not to the whole workspace")
+	cmd.Flags().StringVar(&reason, "reason", "", "say why the grant is needed; \"cordon grants\" shows the reason")
 	return cmd
 }
 
 func (g *globals) revokeCommand() *cobra.Command {
 	var h holder
 	cmd := &cobra.Command{
-		Use: "revoke GRANT...", Short: "End a grant of this workspace, or of a session",
-		Long: "End a grant of this workspace, or of one session. Live sessions follow from their\nnext call. A command that is running keeps the grant, and is listed.",
+		Use: "revoke GRANT...", Short: "Take back a grant from this workspace, or from a session",
+		Long: `Take back a grant from this workspace, or from one session. A session that is
+already open loses the grant from its next call. A command that is already running
+keeps the grant until it ends, and Cordon lists such commands.`,
 		Args: operands("GRANT..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return g.withGrants(cmd.Context(), noSeams, h, args, func(session *host.Session, grant sdk.Grant) error {
@@ -122,7 +125,7 @@ func (g *globals) revokeCommand() *cobra.Command {
 			})
 		},
 	}
-	h.flags(cmd, "revoke this session's own grant")
+	h.flags(cmd, "revoke a grant of this session, and not of the workspace")
 	return cmd
 }
 
@@ -174,7 +177,7 @@ func (g *globals) grantsCommand() *cobra.Command {
 			return printGrants(held)
 		},
 	}
-	h.flags(cmd, "list what this session holds, with its workspace's grants")
+	h.flags(cmd, "list only the grants of this session and of its workspace")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
 	return cmd
 }
@@ -215,7 +218,7 @@ func (w workspace) grants(ctx context.Context) ([]host.HeldGrant, error) {
 		return nil, err
 	}
 	for _, info := range w.sessions {
-		// A log gets its second format with its first grant, and most never do.
+		// A log moves to format version 2 with its first grant, so an older log has no grants. Most logs never get one.
 		if info.Version < 2 {
 			continue
 		}

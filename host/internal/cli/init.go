@@ -17,9 +17,10 @@ import (
 func (g *globals) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init",
-		Short: "Write the default deployment file, to edit",
-		Long: `Write the built-in deployment, with hide_secrets on, to --config, else $CORDON_CONFIG,
-else $XDG_CONFIG_HOME/cordon/deploy.hcl. A file that exists is left as it is.`,
+		Short: "Write a deployment file with the default settings, for you to edit",
+		Long: `Write a deployment file with the built-in settings, and with hide_secrets turned on.
+Its path is --config, else $CORDON_CONFIG, else $XDG_CONFIG_HOME/cordon/deploy.hcl
+(usually ~/.config/cordon/deploy.hcl). An existing file is never overwritten.`,
 		Args: operands(),
 		RunE: func(*cobra.Command, []string) (err error) {
 			path := cmp.Or(g.config, os.Getenv("CORDON_CONFIG"))
@@ -50,7 +51,7 @@ func writeNew(path, content string) error {
 	}
 	_, err = f.WriteString(content)
 	if err = errors.Join(err, f.Close()); err != nil {
-		// Half a deployment would be picked up by the next command.
+		// Remove the half-written file, or the next command would load it.
 		_ = os.Remove(path)
 	}
 	return err

@@ -34,8 +34,8 @@ func (f limitFlag[T]) Set(text string) error {
 
 func limitFlags(cmd *cobra.Command, limits *sdk.Limits) {
 	flags := cmd.Flags()
-	flags.Var(limitFlag[int64]{&limits.Memory, "SIZE", policy.ParseMemory}, "memory", "lower the memory limit to this, such as 512MiB")
-	flags.Var(limitFlag[int64]{&limits.Processes, "N", policy.ParseProcesses}, "processes", "lower the limit on processes and threads to this")
+	flags.Var(limitFlag[int64]{&limits.Memory, "SIZE", policy.ParseMemory}, "memory", "lower the memory limit to this size, such as 512MiB")
+	flags.Var(limitFlag[int64]{&limits.Processes, "N", policy.ParseProcesses}, "processes", "lower the limit on processes and threads to this number")
 	flags.Var(limitFlag[float64]{&limits.CPUs, "N", policy.ParseCPUs}, "cpus", "lower the limit on CPU time to this many cores, such as 0.5")
 }
 
@@ -70,7 +70,7 @@ func judgeLimits(ctx context.Context, c host.Composition, p proof) limitsVerdict
 	case err != nil:
 		v.Detail = err.Error()
 	case slices.Contains(p.Gaps, sdk.GapLimits):
-		v.Detail = "cgroups work here, but a command has a way out of them"
+		v.Detail = "cgroups work here, but a command could start a process outside its cgroup"
 		v.Fix = "take services that run commands out of allow_sockets, and use the namespace runner with the witness; " +
 			"if the session bus has an abstract address, close the network"
 	default:

@@ -36,7 +36,7 @@ func (m *machine) readWSL(root fs.FS, getenv func(string) string, workspace stri
 	switch {
 	case strings.Contains(string(release), "-Microsoft"):
 		m.wsl = 1
-	// A kernel that the user built has another name.
+	// A kernel that the user built has another name, so other signs of WSL count too.
 	case strings.Contains(string(release), "microsoft"), has("run/WSL"), getenv("WSL_INTEROP") != "",
 		getenv("WSL_DISTRO_NAME") != "":
 		m.wsl = 2
@@ -76,7 +76,7 @@ func windowsDriveOf(dir, mounts string) (drive string) {
 	return drive
 }
 
-// costs are what the machine takes away from the sandbox, whether or not the proof passed.
+// costs returns what the sandbox lacks on this machine, whether or not the proof passed.
 func (m machine) costs(backend string) (found []string) {
 	switch m.wsl {
 	case 1:
@@ -89,7 +89,7 @@ func (m machine) costs(backend string) (found []string) {
 	}
 	if m.mirrored {
 		found = append(found, "WSL's mirrored networking holds the one seccomp listener that a process can have, "+
-			"which costs Cordon its witness. Set networkingMode=nat in .wslconfig, and run `wsl --shutdown`.")
+			"so Cordon cannot run its witness. Set networkingMode=nat in .wslconfig, and run `wsl --shutdown`.")
 	}
 	if m.windowsDrive != "" {
 		found = append(found, "The workspace is on the Windows drive at "+sdk.Visible(m.windowsDrive)+". Windows ignores "+
@@ -114,7 +114,7 @@ func (m machine) whyNoWitness() string {
 	case m.noWitness == nil:
 		return "the shell plugin has witness = false, or has no witness"
 	case errors.Is(m.noWitness, syscall.EBUSY):
-		return "a process above Cordon holds the seccomp listener, as another sandbox or WSL's mirrored networking does"
+		return "a parent process of Cordon holds the seccomp listener, as another sandbox or WSL's mirrored networking does"
 	}
 	return sdk.Visible(m.noWitness.Error())
 }

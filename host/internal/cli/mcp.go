@@ -35,7 +35,7 @@ func (g *globals) mcpCommand() *cobra.Command {
 	m := &mcpServer{globals: g}
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Serve one session's tools to an MCP client, on stdio",
+		Short: "Serve Cordon's shell and file tools to an MCP client, on stdio",
 		Args:  operands(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("max-result") && m.maxResult < host.MinTextBytes {
@@ -46,8 +46,8 @@ func (g *globals) mcpCommand() *cobra.Command {
 	}
 	modeFlag(cmd, &m.opts.Mode)
 	workspaceFlag(cmd, &m.opts.Workspace)
-	sessionFlag(cmd, &m.opts.ID, "resume this session, or create it (default a new one)")
-	cmd.Flags().BoolVar(&m.opts.KeepCwd, "keep-cwd", false, "make a cd last from one bash call to the next")
+	sessionFlag(cmd, &m.opts.ID, "resume this session, or create it if it is new (default a new session)")
+	cmd.Flags().BoolVar(&m.opts.KeepCwd, "keep-cwd", false, "keep the working folder from one bash call to the next")
 	cmd.Flags().IntVar(&m.maxResult, "max-result", 0, "keep a result's text within this many `BYTES` (default the client's limit, if it is known)")
 	cmd.Flags().StringVar(&m.desk, "desk", "", "")
 	_ = cmd.Flags().MarkHidden("desk")
@@ -100,7 +100,7 @@ func (m *mcpServer) move(ctx context.Context, dir string) (mcp.Session, error) {
 		if stray {
 			return nil, fmt.Errorf("%s is the home folder or above it; name the project with --workspace", sdk.Visible(dir))
 		}
-		return nil, errors.New("the session has been used or switched since it started; name the project with --workspace")
+		return nil, errors.New("the session has already been used, or its settings changed, so its workspace cannot change; name the project with --workspace")
 	}
 	m.close(m.rt)
 	m.rt, m.opts.ID, m.opts.Workspace, m.opts.Mode = rt, m.session.ID(), dir, kept.Mode
@@ -114,7 +114,8 @@ func (m *mcpServer) move(ctx context.Context, dir string) (mcp.Session, error) {
 	return m.session, err
 }
 
-// askAt leaves each request on a desk. One that is taken away unanswered was dismissed, and goes to nobody else.
+// askAt leaves each request on a desk. A request that is removed unanswered counts as dismissed, and is
+// not passed to another answerer.
 func askAt(desk approvalinbox.Inbox) sdk.Asker {
 	return func(ctx context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
 		verdict, err := desk.Wait(ctx, req, deskLimit)

@@ -24,8 +24,10 @@ func (g *globals) pluginTestCommand() *cobra.Command {
 	}
 	return &cobra.Command{
 		Use:   "test SEAM",
-		Short: "Run the conformance suite on the deployment's plugin for a seam",
-		Args:  operands("SEAM"), ValidArgsFunction: completeFrom(seams...),
+		Short: "Run the conformance suite on one of the deployment's plugins",
+		Long: `Check that one of the plugins in the deployment file keeps its contract. SEAM says
+which plugin: sandbox, shell, fs, approval, presets or snapshot.`,
+		Args: operands("SEAM"), ValidArgsFunction: completeFrom(seams...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !slices.Contains(seams, args[0]) {
 				return usagef("unknown seam %q; use one of %s", args[0], strings.Join(seams, ", "))

@@ -16,8 +16,8 @@ import (
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// canPrompt reports whether a person would see a question, and could answer it.
-// Piped input rules that out too: it is spent, and a retry would run without it.
+// canPrompt reports whether a person would see a question, and could answer it. Piped input also rules
+// that out, because the first run has consumed it, and a retry would run without it.
 func canPrompt() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) && inForeground(os.Stdin) }
 
 // lendStdin returns the input for one command. Once it is released nothing
@@ -31,7 +31,8 @@ func lendStdin() (stdin io.Reader, release func(), err error) {
 
 // askOnTerminal is the terminal's [sdk.Asker]. Only a typed answer allows.
 func askOnTerminal(ctx context.Context, req sdk.ApprovalRequest) (sdk.Verdict, error) {
-	// What was typed ahead, for the command or the shell, is no answer to a question not yet asked.
+	// Discard what was typed ahead for the command or the shell, which must not count as the answer to
+	// a question not yet asked.
 	if err := discardInput(os.Stdin); err != nil {
 		return sdk.Unavailable, err
 	}
@@ -83,8 +84,8 @@ func scopeKeys(scopes []sdk.Scope) string {
 	return text
 }
 
-// plainText undoes what the command's output may have left the terminal in, and
-// that would hide the question: an unfinished sequence, another character set, concealed text.
+// plainText resets any terminal state that the command's output may have left and that would hide the
+// question: an unfinished escape sequence, another character set, or concealed text.
 func plainText() string {
 	if name := os.Getenv("TERM"); name == "" || name == "dumb" {
 		return ""

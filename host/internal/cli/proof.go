@@ -50,7 +50,7 @@ func newProofSite() (proofSite, error) {
 			continue
 		}
 		site := proofSite{dir: dir, workspace: filepath.Join(dir, "workspace")}
-		// Every workspace gets a build cache. This one's should go when it does.
+		// Every workspace gets a build cache. The scratch workspace's cache should be removed with it.
 		return site, errors.Join(os.Mkdir(site.workspace, 0o700), os.Setenv("XDG_CACHE_HOME", filepath.Join(dir, "cache")))
 	}
 	return proofSite{}, fmt.Errorf("there is no folder to make a scratch workspace in: %w", errors.Join(errs...))
@@ -73,7 +73,8 @@ func (s proofSite) prove(ctx context.Context, rt *host.Runtime) proof {
 	}
 	inside, outside := filepath.Join(s.workspace, "inside"), filepath.Join(s.dir, "outside")
 	mode := sdk.WorkspaceWrite
-	// Where the policy itself opens the scratch folder, only read-only has an outside to try.
+	// If the policy itself makes the scratch folder writable, the proof must use read-only mode to have
+	// a forbidden place to try.
 	if e, err := session.Explain(ctx, outside, ""); err == nil && e.Write {
 		mode = sdk.ReadOnly
 		if err := session.Set(ctx, host.Switch{Mode: mode}); err != nil {
@@ -94,7 +95,7 @@ func (s proofSite) prove(ctx context.Context, rt *host.Runtime) proof {
 	case mode == sdk.WorkspaceWrite && !exists(inside):
 		p = failedProof("A command could not write inside its workspace: %s", outcome.Stderr.Text)
 	case outcome.Sandbox == nil || !outcome.Sandbox.Denied:
-		p = failedProof("The write outside failed, but was not reported as a denial, so an agent would not know to ask: %s", outcome.Stderr.Text)
+		p = failedProof("The write outside the workspace failed, but was not reported as a denial, so an agent would not know to ask: %s", outcome.Stderr.Text)
 	}
 	if r := outcome.Sandbox; r != nil {
 		p.Backend, p.Enforcement, p.Gaps, p.Evidence = r.Backend, r.Enforcement(), r.Gaps, r.Evidence

@@ -38,7 +38,8 @@ func (o *retryOffer) make(ctx context.Context, session runner, command host.Comm
 		command.Escalate, how = denied.Retry, "under "+string(denied.Retry)
 	}
 	command.Started = func(*sdk.Report) { o.underway.Store(true) }
-	// The deployment may send requests elsewhere than the terminal, which would look like a hang.
+	// The deployment may send the request somewhere other than the terminal. Say so after a second, or
+	// the wait would look like a hang.
 	defer time.AfterFunc(time.Second, func() {
 		if !o.underway.Load() {
 			notef("waiting for a retry %s to be approved; see `cordon approvals`, or press Ctrl-C", how)

@@ -30,10 +30,12 @@ func (g *globals) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD...",
 		Short: "Run one command in the sandbox",
-		Long: `Run one command in the sandbox. One argument is a bash script; several are a
-program and its arguments. On a terminal, a denial is followed by the offer of
-one retry, with the grants that it needs. If "cordon session start" has left a host
-running for --session, the command runs there.
+		Long: `Run one command in the sandbox. A single argument is run as a bash script. Several
+arguments are run as a program and its arguments.
+
+If the sandbox denies something and you are on a terminal, Cordon offers to run the
+command once more, with the grants that it needs. If "cordon session start" has
+started a background host for --session, that host runs the command.
 
 The exit status is the command's, 128+n after signal n, 124 after the timeout,
 and 125 when Cordon itself refuses or fails.`,
@@ -45,11 +47,11 @@ and 125 when Cordon itself refuses or fails.`,
 	cmd.Flags().SetInterspersed(false)
 	modeFlag(cmd, &f.session.Mode)
 	workspaceFlag(cmd, &f.session.Workspace)
-	sessionFlag(cmd, &f.session.ID, "log to this session, which is created if it is new; --mode then switches it")
+	sessionFlag(cmd, &f.session.ID, "record the command in this session, creating it if it is new; --mode then changes the session's mode")
 	grantFlag(cmd, &f.grants)
 	limitFlags(cmd, &f.limits)
 	cmd.Flags().Var(&f.timeout, "timeout", "stop the command after this long, such as 30s")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object, with the end of the output in it")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as one JSON object, which includes the end of the output")
 	return cmd
 }
 

@@ -24,11 +24,11 @@ type exposedSecret struct {
 	Kind string `json:"kind"`
 }
 
-// findExposure holds the policy's verdicts to what the proof showed of the runner and the witness.
+// findExposure corrects the policy's verdicts on secrets with what the proof showed of the runner and the witness.
 func findExposure(ctx context.Context, rt *host.Runtime, p proof) exposure {
 	e := exposure{Readable: []exposedSecret{}, WitnessOnly: []exposedSecret{}}
 	if p.Result == proofSkipped {
-		e.Unchecked = "commands do not run among this machine's files"
+		e.Unchecked = "commands do not run on this machine's file system"
 		return e
 	}
 	session, err := rt.Session(ctx, host.SessionOptions{Ephemeral: true})
@@ -68,7 +68,7 @@ func (e exposure) print() {
 		}
 	}
 	total := e.Hidden + len(e.WitnessOnly) + len(e.Readable)
-	fmt.Printf("\nSecrets: a command could read %d of the %d well-known ones that are here\n", len(e.Readable), total)
+	fmt.Printf("\nSecrets: a command could read %d of the %d well-known secrets on this machine\n", len(e.Readable), total)
 	list("Readable; docs/secrets.md says how policy.hide_secrets hides them:", e.Readable)
 	list("Hidden by the witness alone, which a racing thread could defeat, because Landlock cannot hide them where they are:", e.WitnessOnly)
 }

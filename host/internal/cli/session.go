@@ -15,7 +15,7 @@ import (
 )
 
 func (g *globals) sessionCommand() *cobra.Command {
-	return group("session", "Start, stop, list, inspect, switch and remove stored sessions",
+	return group("session", "Start, stop, list, inspect, change and remove stored sessions",
 		g.sessionStartCommand(), g.sessionStopCommand(), g.sessionHostCommand(),
 		sessionListCommand(), g.sessionShowCommand(), g.sessionLogCommand(), g.sessionSetCommand(), g.sessionRemoveCommand())
 }
@@ -77,7 +77,7 @@ func printSessionsJSON(store *host.Store, sessions []host.SessionInfo) error {
 
 func (g *globals) sessionShowCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "show [ID]", Short: "Say what is in force in a session, and what made it so",
+		Use: "show [ID]", Short: "Show a session's mode, approval policy and grants, and what set each",
 		Args: optionalID, ValidArgsFunction: completeSessions,
 		RunE: g.withSessionID(func(cmd *cobra.Command, args []string) error {
 			return g.withStoredSession(cmd.Context(), args[0], func(session *host.Session) error {
@@ -90,7 +90,7 @@ func (g *globals) sessionShowCommand() *cobra.Command {
 func (g *globals) sessionSetCommand() *cobra.Command {
 	var to host.Switch
 	cmd := &cobra.Command{
-		Use: "set [ID]", Short: "Switch a session; a live one follows from its next call",
+		Use: "set [ID]", Short: "Change a session's mode or approval policy, from its next call on",
 		Args: optionalID, ValidArgsFunction: completeSessions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if to == (host.Switch{}) {
@@ -110,9 +110,9 @@ func (g *globals) sessionSetCommand() *cobra.Command {
 		},
 	}
 	modeFlag(cmd, &to.Mode)
-	cmd.Flags().Var(parsedFlag[sdk.ApprovalPolicy]{&to.Approval, "POLICY", sdk.ParseApprovalPolicy}, "approval", "ask or never")
+	cmd.Flags().Var(parsedFlag[sdk.ApprovalPolicy]{&to.Approval, "POLICY", sdk.ParseApprovalPolicy}, "approval", "whether the session may ask for more access: ask or never")
 	completeFlag(cmd, "approval", sdk.ApprovalAsk, sdk.ApprovalNever)
-	cmd.Flags().Var(parsedFlag[string]{&to.Preset, "NAME", nonEmpty}, "preset", "a named pair of a mode and an approval policy")
+	cmd.Flags().Var(parsedFlag[string]{&to.Preset, "NAME", nonEmpty}, "preset", "set both the mode and the approval policy from this preset")
 	return cmd
 }
 
@@ -162,7 +162,7 @@ func printStatus(ctx context.Context, session *host.Session) error {
 func (g *globals) sessionLogCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "log [ID]", Short: "Print a session's events", Args: optionalID, ValidArgsFunction: completeSessions,
+		Use: "log [ID]", Short: "Print the events in a session's log", Args: optionalID, ValidArgsFunction: completeSessions,
 		RunE: g.withSessionID(withStore(func(ctx context.Context, store *host.Store, args []string) error {
 			out := bufio.NewWriter(os.Stdout)
 			for event, err := range store.Events(args[0]) {
@@ -184,13 +184,13 @@ func (g *globals) sessionLogCommand() *cobra.Command {
 			return out.Flush()
 		})),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print each event whole, as one line of JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each event in full, as one line of JSON")
 	return cmd
 }
 
 func (g *globals) sessionRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "rm ID...", Short: "Remove sessions that are not in use, with their spilled output and their pods",
+		Use: "rm ID...", Short: "Remove sessions that are not in use, with their saved output, undo records and pods",
 		Args: operands("ID..."), ValidArgsFunction: completeSessions,
 		RunE: withStore(func(ctx context.Context, store *host.Store, ids []string) error {
 			var errs []error

@@ -18,12 +18,13 @@ func (g *globals) sessionStartCommand() *cobra.Command {
 	var opts host.SessionOptions
 	idle := durationFlag(defaultIdle)
 	cmd := &cobra.Command{
-		Use: "start [ID]", Short: "Leave a host running for a session, which `run --session` then attaches to",
-		Long: `Leave a host running for a session, which is created if it is new.
-"cordon run --session ID" then runs its command there, and starts no plugin.
+		Use: "start [ID]", Short: "Start a background host for a session, so that its commands start sooner",
+		Long: `Start a host for a session, creating the session if it is new. The host is a Cordon
+process that stays in the background with its plugins running. "cordon run --session ID"
+then hands its command to the host, and need not start any plugin.
 
-A host that is already running is kept. One that has died, or whose deployment
-file or programs have changed, is replaced.`,
+A host that is already running is kept. A host is replaced if it has died, or if its
+deployment file or programs have changed.`,
 		Args: optionalID, ValidArgsFunction: completeSessions,
 		RunE: g.withSessionID(func(cmd *cobra.Command, args []string) error {
 			opts.ID = args[0]
@@ -39,7 +40,7 @@ file or programs have changed, is replaced.`,
 			printNotices(client)
 			record := client.Record()
 			if cmd.Flags().Changed("idle") && record.Idle() != time.Duration(idle) {
-				notef("the host was already running, and keeps its own idle limit; stop it to change that")
+				notef("the host was already running, and keeps its own idle limit; stop the host first to change the limit")
 			}
 			fmt.Printf("session %s has a host: %s\n", opts.ID, listHost(record, true))
 			return nil
@@ -47,7 +48,7 @@ file or programs have changed, is replaced.`,
 	}
 	modeFlag(cmd, &opts.Mode)
 	workspaceFlag(cmd, &opts.Workspace)
-	cmd.Flags().Var(&idle, "idle", "end the host after this long with no command; 0 means never")
+	cmd.Flags().Var(&idle, "idle", "stop the host after this long without a command; 0 means never")
 	return cmd
 }
 
@@ -65,7 +66,7 @@ func (g *globals) sessionHostCommand() *cobra.Command {
 
 func (g *globals) sessionStopCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "stop [ID]", Short: "End a session's host, and the commands that it runs",
+		Use: "stop [ID]", Short: "Stop a session's background host, and the commands that it is running",
 		Args: optionalID, ValidArgsFunction: completeSessions,
 		RunE: g.withSessionID(withStore(func(ctx context.Context, store *host.Store, args []string) error {
 			place, err := attach.PlaceOf(store, args[0])
@@ -119,7 +120,8 @@ func listHost(r attach.Record, running bool) *listedHost {
 	return &listedHost{Running: running, PID: r.PID, Started: r.Started, IdleMS: r.IdleMS}
 }
 
-// hostOf returns nil for a session with no host. A record that cannot be read counts as a dead host, which also refuses runs.
+// hostOf returns nil for a session with no host. A record that cannot be read counts as a dead host,
+// because runs are refused in both cases.
 func hostOf(store *host.Store, id string) *listedHost {
 	place, err := attach.PlaceOf(store, id)
 	if err != nil {
@@ -134,7 +136,7 @@ func hostOf(store *host.Store, id string) *listedHost {
 
 func (h *listedHost) String() string {
 	if !h.Running {
-		return "dead; `cordon run` is refused until `cordon session start` or `cordon session stop`"
+		return "dead; `cordon run` is refused until you run `cordon session start` or `cordon session stop`"
 	}
 	until := "it is stopped"
 	if h.IdleMS > 0 {

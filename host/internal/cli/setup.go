@@ -24,10 +24,11 @@ func (g *globals) setupCommand() *cobra.Command {
 	var flags setupFlags
 	cmd := &cobra.Command{
 		Use:   "setup [AGENT]",
-		Short: "Put a coding agent in the sandbox, or list the agents and their state",
+		Short: "Set a coding agent up to use the sandbox, or list the installed agents",
 		Long: `Edit an agent's user settings so that its commands and edits go through Cordon,
-under this deployment and profile. AGENT is claude, codex, gemini, opencode,
-cursor or vscode. With no AGENT, list those that are installed.`,
+with the current deployment file and profile. AGENT is claude, codex, gemini,
+opencode, cursor or vscode. With no AGENT, list the agents that are installed, and
+whether each is set up.`,
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return agentNames(), cobra.ShellCompDirectiveNoFileComp
 		},
@@ -53,9 +54,9 @@ cursor or vscode. With no AGENT, list those that are installed.`,
 			return g.installSetup(cmd.Context(), setup.Agents()[i], machine, flags)
 		},
 	}
-	cmd.Flags().BoolVar(&flags.mcp, setup.MCP, false, "replace the agent's own tools with Cordon's, even if it could keep them")
+	cmd.Flags().BoolVar(&flags.mcp, setup.MCP, false, "replace the agent's own tools with Cordon's, even for an agent that could keep its own")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "show the changes, and write nothing")
-	cmd.Flags().BoolVar(&flags.remove, "remove", false, "take the set-up out again")
+	cmd.Flags().BoolVar(&flags.remove, "remove", false, "remove Cordon's set-up from the agent's settings")
 	return cmd
 }
 
@@ -96,7 +97,7 @@ func (g *globals) installSetup(ctx context.Context, agent setup.Agent, machine s
 	if len(plan.Differences()) == 0 {
 		fmt.Printf("%s is already set up, and nothing was changed.\n", agent.Title)
 	} else {
-		fmt.Printf("%s is set up; restart it. The backups are in %s, and `cordon setup %s --remove` takes it all back.\n",
+		fmt.Printf("%s is set up; restart it. The backups are in %s, and `cordon setup %s --remove` undoes the set-up.\n",
 			agent.Title, sdk.Visible(plan.Dir()), agent.Name)
 	}
 	if !installed {
@@ -148,7 +149,7 @@ func carryOut(plan *setup.Plan, dryRun bool) error {
 		fmt.Println()
 	}
 	if plan.Guessed {
-		fmt.Println("The earlier set-up had no receipt, so any values that it replaced could not be put back.")
+		fmt.Println("The earlier set-up had no receipt (Cordon's record of what it changed), so any values that it replaced could not be restored.")
 	}
 	if dryRun {
 		fmt.Println(choose(len(plan.Differences()) == 0, "Nothing would change.", "This was a dry run, and nothing was written."))

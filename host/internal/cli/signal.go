@@ -40,8 +40,8 @@ func catch(signals ...os.Signal) <-chan os.Signal {
 	return caught
 }
 
-// surviveBrokenPipe turns a reader that went away into a failed write. The
-// signal is caught, not ignored, which children would inherit.
+// surviveBrokenPipe turns a reader that went away into a failed write. The signal is caught and not
+// ignored, because children would inherit an ignored signal.
 func surviveBrokenPipe() { catch(syscall.SIGPIPE) }
 
 // interrupted returns the exit status for the signal that ended ctx, if one did.

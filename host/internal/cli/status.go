@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxStatusSessions bounds the idle sessions that are shown. Every live one is.
+	// maxStatusSessions bounds the idle sessions that are shown. Every live session is shown.
 	maxStatusSessions = 5
 	maxStatusDenials  = 10
 )

@@ -13,8 +13,8 @@ import (
 
 func signalNumber(name string) int { return int(unix.SignalNum(name)) }
 
-// inForeground reports whether a terminal can be read without being stopped for
-// it. The query fails for one that does not control this process, which always can.
+// inForeground reports whether a terminal can be read without being stopped for it. The query fails if
+// the terminal is not this process's controlling terminal, and such a terminal can always be read.
 func inForeground(tty *os.File) bool {
 	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
 	return err != nil || group == unix.Getpgrp()

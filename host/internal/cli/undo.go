@@ -38,7 +38,7 @@ type recorded struct {
 }
 
 func (r *recorded) flags(cmd *cobra.Command, call string) {
-	sessionFlag(cmd, &r.session, "the session (default the workspace's latest)")
+	sessionFlag(cmd, &r.session, "the session to use (default the workspace's most recent session)")
 	workspaceFlag(cmd, &r.workspace)
 	cmd.Flags().Var(&r.call, "call", call)
 }
@@ -99,7 +99,7 @@ func printRecords(records []sdk.Record, whole bool) error {
 		} else if r.Unfinished {
 			fmt.Fprintln(out, "  this undo may have stopped partway")
 		} else if r.Interrupted {
-			fmt.Fprintln(out, "  its end was not seen, so this may include later changes by others")
+			fmt.Fprintln(out, "  Cordon did not see this call end, so the record may include later changes by others")
 		}
 		for i, c := range r.Changes {
 			if i == fewPaths && !whole {
@@ -171,10 +171,12 @@ func (g *globals) undoCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "undo", Short: "Put back what one call changed in the workspace", Args: operands(),
-		Long: `Put back what one call changed in the workspace: by default the last call that
-changed something. An undo is such a call too, so a second one reverses it; name
-an earlier call with --call. If a path has changed again since the call, nothing
-is changed unless --force is given. Effects outside the workspace stay.`,
+		Long: `Put back what one call changed in the workspace. By default Cordon undoes the last
+call that changed something. An undo counts as such a call, so a second undo reverses
+the first. To go further back, name a call from "cordon changes" with --call.
+
+If a path has changed again since the call, Cordon changes nothing unless you give
+--force. Effects outside the workspace are not undone.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Call = int64(of.call)
 			return g.withRecorded(cmd.Context(), of, func(session *host.Session) error {
@@ -187,7 +189,7 @@ is changed unless --force is given. Effects outside the workspace stay.`,
 			})
 		},
 	}
-	of.flags(cmd, "the call to undo (default the last that changed something)")
+	of.flags(cmd, "the call to undo (default the last call that changed something)")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "only say what would be done")
 	cmd.Flags().BoolVar(&opts.Force, "force", false, "also restore paths that have changed again since the call")
 	return cmd

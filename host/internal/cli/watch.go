@@ -75,7 +75,7 @@ func readVerdict(ctx context.Context, box approvalinbox.Inbox, req approvalinbox
 		return "", err
 	}
 	defer func() { _ = term.Restore(int(os.Stdin.Fd()), was) }()
-	// What was typed before the request was shown is no answer to it.
+	// Discard what was typed before the request was shown, which must not count as the answer.
 	if err := discardInput(os.Stdin); err != nil {
 		return "", err
 	}

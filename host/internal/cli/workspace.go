@@ -37,7 +37,7 @@ func (g *globals) withWorkspace(ctx context.Context, seams []sdk.Seam, dir strin
 	return use(workspace{rt, root, slices.DeleteFunc(all, func(s host.SessionInfo) bool { return s.Root != root })})
 }
 
-// inspect lends use a stored session, or for an empty ID one that stands for a new session.
+// inspect calls use with a stored session or, for an empty ID, with a session that has the settings of a new one.
 func (w workspace) inspect(ctx context.Context, id string, use func(*host.Session) error) error {
 	session, err := w.rt.Session(ctx, host.SessionOptions{ID: id, Existing: id != "", Ephemeral: id == ""})
 	if err != nil {
@@ -69,7 +69,7 @@ func (g *globals) sessionID(ctx context.Context, args []string, dir string) (id 
 	}
 	err = g.withWorkspace(ctx, noSeams, dir, func(w workspace) error {
 		if id = w.latest(); id == "" {
-			return usagef("missing ID, and the workspace %s has no session; `cordon session list` shows those of every workspace", sdk.Visible(w.root))
+			return usagef("missing ID, and the workspace %s has no session; `cordon session list` shows the sessions of every workspace", sdk.Visible(w.root))
 		}
 		notef("using %s, the latest session of %s", id, sdk.Visible(w.root))
 		return nil

@@ -1,5 +1,5 @@
-// Package cwd learns the folder that a script ends in. The shell prints it on stdout behind a random mark,
-// which takes no writable place and no feature of a plugin, and so works in every mode and world.
+// Package cwd learns the folder that a script ends in. The shell prints it on stdout behind a random mark, which
+// needs no writable folder and no plugin feature, and so works in every mode and with every shell plugin.
 package cwd
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxScript is Linux's limit on one argument, less its NUL.
+	// maxScript is Linux's limit on one argument, without its NUL.
 	maxScript = 128<<10 - 1
 	// maxPath is Linux's limit on a path.
 	maxPath = 4096
@@ -63,7 +63,7 @@ func mayMove(script string) bool {
 	})
 }
 
-// Filter returns a writer that passes the script's stdout to out, less the report. Call Flush at its end.
+// Filter returns a writer that passes the script's stdout to out, without the report. Call Flush at its end.
 func (t *Trail) Filter(out io.Writer) io.Writer {
 	t.out = out
 	return t
@@ -109,7 +109,7 @@ func (t *Trail) start(text []byte) int {
 	return len(text)
 }
 
-// Flush passes on what was held back and turned out to be no report.
+// Flush passes on what was held back and turned out not to be a report.
 func (t *Trail) Flush() {
 	_, _ = t.out.Write(t.held)
 	t.held = nil

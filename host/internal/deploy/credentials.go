@@ -38,7 +38,7 @@ func (d *decoder) credential(block *hcl.Block) credential {
 		{Name: "env", Required: true}, {Name: "hosts", Required: true}, {Name: "headers"},
 	}}).Attributes
 	if attr := attrs["env"]; attr != nil {
-		// env = env("TOKEN") is an easy slip, and must not put the value into a message.
+		// Writing env = env("TOKEN") is an easy mistake, and must not put the token's value into an error message.
 		if _, computed := attr.Expr.Value(nil); computed.HasErrors() {
 			d.invalid(fieldOf(attr), `Write the variable's name in double quotes, such as "GITHUB_TOKEN", and not its value.`)
 		} else {

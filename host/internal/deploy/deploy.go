@@ -111,7 +111,7 @@ func (h Hook) Matches(tool string) bool { return h.match == nil || h.match.Match
 
 // Escalation is the escalation block.
 type Escalation struct {
-	// Advertise is false to hide the escalation pair and its hint.
+	// Advertise is false to hide the parameters sandbox_permissions and justification, and the hint about them.
 	Advertise bool
 	Redundant Redundant
 	// Scopes are how long a grant may last, shortest first. With none there are no grants.

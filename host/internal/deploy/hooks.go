@@ -53,7 +53,7 @@ func (d *decoder) hook(block *hcl.Block, p *pinner) Hook {
 	if attr := attrs["command"]; attr != nil {
 		h.Command, _ = d.checked(p.command)(fieldOf(attr))
 		if len(p.doubts) > 0 {
-			d.notice(attr.Range, "WARNING: Cordon cannot pin all that this %s hook runs, so the model may be able to "+
+			d.notice(attr.Range, "WARNING: Cordon cannot pin (write-protect) all the code that this %s hook runs, so the model may be able to "+
 				"change what it does: it %s; keep the hook's code outside the workspace, and name each script by its full path",
 				h.Event, strings.Join(p.doubts, ", and it "))
 		}
@@ -79,7 +79,8 @@ func (d *decoder) matcher(f field) *regexp.Regexp {
 		d.invalid(f, fmt.Sprintf("%q is not a regular expression. %s", pattern, fix))
 		return nil
 	}
-	// A guard that never fires looks just like one that always passes.
+	// A matcher that matches no tool is an error, because a hook that never runs looks just like one
+	// that always passes.
 	for part := range strings.SplitSeq(pattern, "|") {
 		if !strings.ContainsAny(pattern, "()[]") && regexp.QuoteMeta(part) == part && !slices.Contains(toolNames, part) {
 			d.invalid(f, fmt.Sprintf("There is no tool %q. %s", part, fix))

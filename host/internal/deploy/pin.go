@@ -16,9 +16,9 @@ import (
 	"github.com/cordon/cordon/sdk/safepath"
 )
 
-// pinner fixes what one hook runs. A hook runs in the workspace, where a relative path would
-// name a file that the model can write. So each file is anchored beside the deployment
-// file if it is there, and is protected wherever it is. What is left over is a doubt.
+// pinner makes sure that commands cannot change what one hook runs. A hook runs in the workspace, where a relative
+// path would name a file that the model can write. So each file is anchored beside the deployment file if it is
+// there, and is protected wherever it is. Whatever cannot be pinned becomes a doubt, which is shown as a warning.
 type pinner struct {
 	// dir is the deployment file's folder, and root the deployment's own workspace.
 	dir, root string
@@ -125,7 +125,7 @@ func (p *pinner) anchor(f shellscript.File) string {
 		return ""
 	}
 	if other, err := os.Stat(p.onDisk(f.Path)); err == nil && !os.SameFile(info, other) {
-		p.doubt("names %s, which is both in the workspace and beside the deployment file, and gets the second", f.Path)
+		p.doubt("names %s, which is both in the workspace and beside the deployment file, and gets the one beside the deployment file", f.Path)
 	}
 	return beside
 }
@@ -167,7 +167,7 @@ func (p *pinner) onPath(name string) {
 		}
 	}
 	if path, _ := exec.LookPath(name); path != "" || p.linksInside(name) {
-		p.doubt("will not find %s, for which PATH leads only to a folder where commands can write", name)
+		p.doubt("will not find %s, because PATH has it only in a folder where commands can write", name)
 	}
 }
 

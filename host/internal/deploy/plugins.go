@@ -72,7 +72,7 @@ func (d *decoder) plugin(block *hcl.Block, dirs []string) *Plugin {
 	if attr := p.attributes["sha256"]; attr != nil {
 		p.SHA256, _ = d.checked(checksum)(fieldOf(attr))
 	}
-	// Even an unknown attribute counts: it may be a misspelt sha256.
+	// Even an unknown attribute keeps the plugin from starting, because it may be a misspelt sha256.
 	p.unsound = len(d.problems) > known
 	return p
 }

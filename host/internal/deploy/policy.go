@@ -50,7 +50,8 @@ func (d *decoder) policyAttribute(f field, cfg *policy.Config) {
 	case "mode":
 		cfg.Mode, _ = oneOf(d, f, sdk.Modes()...)
 	case "workspace_root":
-		// cwd() only spells out the default, which is not trusted with a home folder.
+		// cwd() only spells out the default, so it is treated as the default. A default root that is
+		// the home folder starts read-only.
 		if cfg.WorkspaceRoot = ""; !isCwdCall(f.expr) {
 			cfg.WorkspaceRoot, _ = d.checked(d.absolute)(f)
 		}
@@ -150,7 +151,7 @@ func (d *decoder) escalation(block *hcl.Block) Escalation {
 		listed := list(d, fieldOf(attr), func(f field) (sdk.Scope, bool) { return oneOf(d, f, sdk.Scopes()...) })
 		e.Scopes = slices.DeleteFunc(e.Scopes, func(s sdk.Scope) bool { return !slices.Contains(listed, s) })
 		if len(listed) > 0 && !slices.Contains(listed, sdk.ScopeOnce) {
-			d.invalid(fieldOf(attr), `A grant that can be remembered can also be allowed once. Add "once", or write [] to turn grants off.`)
+			d.invalid(fieldOf(attr), `The list must include "once" if it has any other scope. Add "once", or write [] to turn grants off.`)
 		}
 	}
 	return e

@@ -67,7 +67,8 @@ func (d *decoder) noteSlips(root string) {
 		if !filepath.IsAbs(path) {
 			path = join(root, path)
 		}
-		// A name that exists is meant, however odd it is. So only the rest of the entry is judged.
+		// The part of the path that exists is taken to be intended, however odd it looks. Only the rest
+		// of the entry is checked.
 		there := path
 		for ; there != filepath.Dir(there); there = filepath.Dir(there) {
 			if _, err := os.Lstat(there); err == nil {

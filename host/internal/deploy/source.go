@@ -37,7 +37,8 @@ func (s *source) dir() string { return filepath.Dir(cmp.Or(s.path, "/")) }
 
 // DefaultPath returns where the deployment file is looked for when none is named.
 func DefaultPath() (string, error) {
-	// A relative value would let the current folder, often a cloned repository, choose its own sandbox.
+	// A relative value is ignored, because it would let the current folder, often a cloned repository,
+	// choose its own sandbox.
 	base := os.Getenv("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(base) {
 		dir, err := home.Dir()
@@ -57,14 +58,14 @@ func findSource(src Source, defaultPath string) (*source, error) {
 	case src.Exact && src.Path == "":
 		return builtIn(), nil
 	case src.Exact:
-		return readSource(src.Path, "it last served this session, so restore it, or name another with --config")
+		return readSource(src.Path, "this session last ran with that file, so restore it, or name another with --config")
 	case src.Path != "":
 		return readSource(src.Path, "check the path, or write a new file with `cordon init`")
 	}
 	if fromEnv := os.Getenv("CORDON_CONFIG"); fromEnv != "" {
 		return readSource(fromEnv, "it is named by CORDON_CONFIG; correct or unset that")
 	}
-	// Only a file that is surely absent gives way to the built-in one, which may be wider.
+	// The built-in file may allow more than the user's, so it is used only if the user's file is certainly absent.
 	if defaultPath == "" || absent(defaultPath) {
 		return builtIn(), nil
 	}

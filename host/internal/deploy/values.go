@@ -112,7 +112,7 @@ func (d *decoder) invalid(f field, fix string) {
 func (d *decoder) value(f field, want cty.Type, example string) (cty.Value, bool) {
 	v, diags := f.expr.Value(d.eval)
 	for _, diag := range diags {
-		// A deployment has no variables, so a problem at the name of one can only be that.
+		// A deployment file has no variables, so an error at a variable's name can only mean that the user wrote one.
 		isVariable := func(t hcl.Traversal) bool { return diag.Subject != nil && *diag.Subject == t[0].SourceRange() }
 		if slices.ContainsFunc(f.expr.Variables(), isVariable) {
 			diag.Detail = `Put text in double quotes. For an environment variable write env("NAME", "default"); for a literal ${ write $${.`

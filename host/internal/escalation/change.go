@@ -19,7 +19,7 @@ func CheckChange(size int) error {
 	}
 	return sdk.NewError(sdk.ErrFSTooLarge,
 		"the change is %d bytes long, and the user can be shown at most %d MiB to approve; nobody was asked", size, maxChange>>20).
-		WithFix("make it in smaller edits, or write the file where you may and ask to copy it with a command")
+		WithFix("make it in smaller edits, or write the file in a writable folder and ask to copy it with a command")
 }
 
 // Before is a file as the fs seam shows it: every line ends in a bare newline, and there is no byte order mark.
@@ -35,7 +35,7 @@ const (
 	contextLines  = 3
 )
 
-// diff is a unified diff, less its two lines of file names.
+// diff is a unified diff, without its two lines of file names.
 func diff(before, after string) string {
 	text, err := udiff.ToUnified("", "", before, udiff.Lines(before, after), contextLines)
 	if _, hunks, found := strings.Cut(text, "\n@@"); err == nil && found {

@@ -1,5 +1,5 @@
-// Package escalation decides what becomes of a call that asks for a wider mode or for grants,
-// and words each refusal so that a model knows what to send next.
+// Package escalation decides what happens to a call that asks for a wider mode or for grants, and words
+// each refusal so that a model knows what to send next.
 package escalation
 
 import (
@@ -10,7 +10,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Pair is the two fields with which a call asks, as they came.
+// Pair is the two parameters with which a call asks for a wider mode, sandbox_permissions and
+// justification, as the model sent them.
 type Pair struct {
 	Mode          sdk.Mode
 	Justification string
@@ -43,8 +44,8 @@ func (s Situation) omit() string {
 	return omit
 }
 
-// Advertised reports whether the tool shows the pair. The mode has no part in
-// it, so that a switch leaves the model's prompt cache alone.
+// Advertised reports whether the tool shows the pair. The mode has no part in it, so that changing the
+// mode does not invalidate the model's prompt cache.
 func (s Situation) Advertised() bool {
 	return s.Advertise && s.Confines && s.Composed && s.Policy == sdk.ApprovalAsk
 }
@@ -76,7 +77,8 @@ func (s Situation) Check(p Pair) (ask bool, err error) {
 		return false, nil
 	}
 
-	// A complaint about the pairing invites another try, so it comes only when one could succeed.
+	// An error about a missing or invalid parameter invites another try, so it is given only when a
+	// corrected call could succeed.
 	if !p.Mode.Valid() || !justified {
 		switch {
 		case len(s.Grantable()) > 0:
@@ -181,8 +183,9 @@ func Refusal(d sdk.Decision, subject string, req sdk.ApprovalRequest) error {
 		WithFix("tell the user what you need, and send it again only once they can answer")
 }
 
-// WithoutGrants words a request for a plugin that does not know of grants. Such a plugin may allow a narrow
-// mode by rule, or show only the fields that it knows, so it is told of the most that the grants could amount to.
+// WithoutGrants words a request for a plugin that does not know of grants. Such a plugin may allow a
+// narrow mode by rule, or show only the fields that it knows, so the request asks it for full access,
+// the most that the grants could amount to.
 func WithoutGrants(req sdk.ApprovalRequest) sdk.ApprovalRequest {
 	req.Justification = fmt.Sprintf("[it stays under %s mode, and gains only the grants %q] %s", req.To, req.Grants, req.Justification)
 	req.To = sdk.DangerFullAccess

@@ -20,7 +20,8 @@ func Identify(path string) ID {
 		return ID{}
 	}
 	id := ID{Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino}
-	// An overlay makes a folder anew at the first write below it, and keeps only its number.
+	// An overlay file system recreates a folder at the first write below it, and keeps only its inode
+	// number. So such a folder's birth time is not used.
 	if st.Mask&unix.STATX_BTIME != 0 && (st.Mode&unix.S_IFMT != unix.S_IFDIR || !onOverlay(path)) {
 		id.Born = st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
 	}

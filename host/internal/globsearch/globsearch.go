@@ -20,10 +20,11 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// MaxFolders bounds one search. It goes breadth first, so what it leaves out is what lies deepest.
+// MaxFolders bounds one search. The search goes breadth first, so it leaves out the deepest folders.
 const MaxFolders = 50_000
 
-// A watch takes milliseconds to close, so it is not started for one call, nor for a tree that is quicker to look at.
+// A watch takes milliseconds to close, so none is started for a single call, or for a tree that takes
+// less time than that to search.
 const (
 	watchAfterSearches = 4
 	watchFromSize      = 64
@@ -141,7 +142,8 @@ func (x *Index) walk() (result Result) {
 	return result
 }
 
-// missed takes in a folder that could not be listed. One that has gone holds nothing, and another user's is closed to commands too.
+// missed records a folder that could not be listed. One that has gone holds nothing, and another user's
+// is closed to commands too.
 func (r *Result) missed(dir string, patterns []int, err error) {
 	if !errors.Is(err, fs.ErrPermission) {
 		r.Cut = r.Cut || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)

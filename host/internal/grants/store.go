@@ -95,7 +95,7 @@ func (s *Store) read() ([]sessionlog.Held, error) {
 		}
 	}
 	if err != nil {
-		return nil, sdk.NewError(sdk.ErrInvalidConfig, "the workspace's grants in %s cannot be read, so none of them holds", sdk.Visible(s.path)).
+		return nil, sdk.NewError(sdk.ErrInvalidConfig, "the workspace's grants in %s cannot be read, so none of them applies", sdk.Visible(s.path)).
 			WithCause(err).WithFix("%s", fix)
 	}
 	return file.Grants, nil
@@ -123,7 +123,7 @@ func (s *Store) Update(change func([]sessionlog.Held) ([]sessionlog.Held, error)
 
 func (s *Store) unwritable(err error) error {
 	return sdk.NewError(sdk.ErrSessionUnavailable, "cannot change the workspace's grants in %s", sdk.Visible(s.path)).WithCause(err).
-		WithFix("that takes write access to the state folder, so do it outside any sandbox")
+		WithFix("changing them needs write access to the state folder, so do it outside any sandbox")
 }
 
 // write renames a whole, synced file into place, so that a crash leaves the old list or the new one.

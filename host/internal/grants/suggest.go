@@ -21,7 +21,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Case is a call that was denied. The command chose its denials, so what follows from them is only ever a suggestion.
+// Case is a call that was denied. The command controls what it was denied, so grants that follow from
+// the denials are only ever suggestions.
 type Case struct {
 	Policy  sdk.Policy
 	Denials []sdk.Denial
@@ -46,7 +47,8 @@ func Suggest(ctx context.Context, c Case) []sdk.Grant {
 	}
 	var kept []sdk.Grant
 	for _, g := range all {
-		// JSON cannot carry other bytes, and a grant cannot hold a glob's characters.
+		// Only a grant that can be written down is suggested. JSON cannot carry bytes that are not
+		// UTF-8, and a grant cannot hold a glob's characters.
 		speakable := utf8.ValidString(string(g)) && policy.CheckPath(g.Target()) == nil
 		if speakable && !slices.Contains(kept, g) && !policy.Holds(c.Policy, g) && !c.implied(g, all) {
 			kept = append(kept, g)
@@ -126,7 +128,7 @@ func (c Case) places(d sdk.Denial) []string {
 	case inPlace || d.Op == sdk.OpCreate && !c.isDraft(path):
 		return []string{path}
 	}
-	// Removing or replacing a name takes its folder, and this one is too much to ask for.
+	// Removing or replacing a name needs write access to its folder, and this folder is too broad to suggest.
 	return nil
 }
 

@@ -116,7 +116,7 @@ type ending struct {
 	hit sdk.Limit
 }
 
-// judge blocks a call whose guard did not get to give its verdict, as well as one that it refused.
+// judge blocks a call that the hook refused. It also blocks a call if the hook failed before it could give its verdict.
 func judge(before bool, e ending) Verdict {
 	v := Verdict{ExitCode: &e.code, Reason: e.stderr}
 	switch {

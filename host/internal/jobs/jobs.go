@@ -200,7 +200,7 @@ func (t *Table) Find(id string) (*Job, error) {
 		}
 	}
 	return nil, sdk.NewError(sdk.ErrJobNotFound, "this session has no job %.64q (jobs do not outlive a restart)", id).
-		WithFix("job_list shows the ones that it has")
+		WithFix("job_list shows this session's jobs")
 }
 
 // StopAll stops every job, and waits for them.

@@ -71,7 +71,7 @@ func NewInotify() (*Inotify, error) {
 		}
 		instance.fd = fd
 	}
-	// What has happened so far is none of its concern.
+	// Hand out the waiting events first, so that the new set gets none that happened before it existed.
 	distribute()
 	in := &Inotify{masks: map[int]uint32{}}
 	instance.users = append(instance.users, in)
@@ -96,7 +96,7 @@ func (in *Inotify) add(path string, events uint32) (watch, count int, err error)
 	if watch, err = unix.InotifyAddWatch(instance.fd, path, events|unix.IN_DONT_FOLLOW|unix.IN_MASK_ADD); err != nil {
 		return 0, 0, err
 	}
-	// The last two come unasked.
+	// The kernel sends the last two events without being asked.
 	in.masks[watch] |= events&unix.IN_ALL_EVENTS | unix.IN_IGNORED | unix.IN_UNMOUNT
 	return watch, len(in.masks), nil
 }
@@ -157,7 +157,7 @@ func (in *Inotify) Close() {
 	masks := in.masks
 	in.masks, in.events = nil, nil
 	if instance.users = slices.DeleteFunc(instance.users, func(user *Inotify) bool { return user == in }); len(instance.users) == 0 {
-		// The kernel takes milliseconds over this.
+		// Closing takes the kernel milliseconds, so it is done in the background.
 		go func(fd int) { _ = unix.Close(fd) }(instance.fd)
 		return
 	}

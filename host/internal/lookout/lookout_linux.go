@@ -31,7 +31,7 @@ type Lookout struct {
 	whole map[int]bool
 }
 
-// entry is a name in a watched folder. It is folded, in case that folder ignores case.
+// entry is a name in a watched folder. The name is case-folded, because the folder may ignore case.
 type entry struct {
 	watch int
 	name  string

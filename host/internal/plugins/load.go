@@ -45,7 +45,8 @@ func (f *Set) load(ctx context.Context, describeOnly bool) deploy.Problems {
 	for _, seam := range wanted {
 		l.want(ctx, seam)
 	}
-	// A shell beside a sandbox nearly always requires it, and waiting to be told would double the start-up time.
+	// If the deployment has both a shell and a sandbox plugin, the shell nearly always requires the sandbox.
+	// So both start at once, because waiting for the shell to say so would double the start-up time.
 	if slices.Contains(wanted, sdk.SeamShell) {
 		l.want(ctx, sdk.SeamSandbox)
 	}
@@ -164,7 +165,7 @@ func (f *Set) misfits() deploy.Problems {
 	if configured(sdk.SeamShell) && configured(sdk.SeamFS) {
 		sh, fs := f.slots[sdk.SeamShell], f.slots[sdk.SeamFS]
 		if sh.first.traits.World != fs.first.traits.World || (f.Places() != nil) != fs.first.traits.Features.Has(sdk.FeaturePlaces) {
-			problems = append(problems, fs.plugin.Problem("", "The shell and the fs act in different worlds",
+			problems = append(problems, fs.plugin.Problem("", "The shell plugin and the fs plugin work on different file systems",
 				fmt.Sprintf("%q runs commands in %q, and %q edits files in %q, so they would not see the same files. Replace both together, with the same config.",
 					sh.plugin.Name, sh.first.traits.World, fs.plugin.Name, fs.first.traits.World))...)
 		}

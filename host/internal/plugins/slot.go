@@ -16,7 +16,7 @@ import (
 const (
 	firstBackOff = 100 * time.Millisecond
 	maxBackOff   = 10 * time.Second
-	// steadyAfter is how long a plugin must live for its next death to count as a first.
+	// steadyAfter is how long a plugin must stay up before the back-off for restarting it is reset.
 	steadyAfter = 10 * time.Second
 	// maxHold is the longest back-off that a call waits out. During a longer one it is refused at once.
 	maxHold = 2 * time.Second
@@ -30,7 +30,7 @@ func backOff(restarts int) time.Duration {
 	return min(firstBackOff<<min(restarts-1, 16), maxBackOff)
 }
 
-// slot is the place of one plugin, which one process after another fills.
+// slot holds one plugin's current process, which is replaced at each restart.
 type slot struct {
 	set    *Set
 	plugin *deploy.Plugin
@@ -152,7 +152,7 @@ func (f facts) differsInNeeds(now facts) string {
 func (f facts) differsInEffect(now facts) string {
 	switch {
 	case f.traits != now.traits:
-		return "whether it confines, its world or its features"
+		return "whether it confines, the file system that it works on, or its features"
 	case f.approval != now.approval:
 		return "its default approval policy"
 	}

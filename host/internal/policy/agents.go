@@ -91,7 +91,7 @@ func (s *survey) protectAgentLink(project, link string) {
 	s.byDefault(link, sdk.SourceAgent)
 }
 
-// completions are what interpreters add to a name that is no file, as in `node server` and `python3 tool`.
+// completions are what interpreters add to a name that is not a file, as in `node server` and `python3 tool`.
 var completions = []string{".js", ".ts", "/index.js", "/index.ts", "/__main__.py"}
 
 // protectAgentScripts protects the scripts and plugins that an agent's settings file has it run.

@@ -117,8 +117,8 @@ func (c toolCache) base(name string) string {
 	return ""
 }
 
-// stays reports whether a tool keeps the user's own folder, because commands can write to it.
-// An escalated call does not, since a command with fewer rights may have filled it.
+// stays reports whether a tool keeps the user's own folder, because commands can write to it. In an
+// escalated call it does not, since a command with fewer rights may have filled that folder.
 func (c toolCache) stays(own string) bool {
 	return own != "" && !c.call.Escalated && c.policy.Decide(c.trace(own).path).Access == sdk.AccessWrite
 }

@@ -63,8 +63,8 @@ func escapeModulePath(path string) string {
 
 // goProxy adds the user's module cache, which is laid out like a proxy, to a GOPROXY list.
 //
-// It goes first only when the network is no alternative. It also answers which
-// versions exist, so in first place `go get -u` would never see a newer one.
+// The cache goes first in the list only when the network cannot be used. Go also asks the first proxy which versions
+// exist, so with the cache first, `go get -u` would never see a version that is newer than those in the cache.
 func goProxy(list, downloads string, offline bool) string {
 	// Go splits the list at commas and bars before it parses each URL.
 	local := strings.ReplaceAll((&url.URL{Scheme: "file", Path: filepath.ToSlash(downloads)}).String(), ",", "%2C")

@@ -89,7 +89,8 @@ func (c toolCache) update(m mirror) {
 	if m.from == "" {
 		return
 	}
-	// A hidden folder's names are hidden too, and a tool that can write all around a folder was not moved from it.
+	// The folder is not mirrored if it is hidden, since its names are hidden too. Nor is it mirrored if
+	// commands can write all around it, since the tool then still uses the folder itself.
 	if r := c.trace(m.from); r.kind != sdk.KindDir || c.policy.Decide(r.path).Access == sdk.AccessHidden || c.stays(filepath.Dir(m.from)) {
 		return
 	}
@@ -132,7 +133,7 @@ func (m mirror) relink(cacheDir string, names []string) {
 	if len(names) > 0 {
 		_ = cache.MkdirAll(m.to, 0o700)
 	}
-	// The last name keeps a FIFO in the folder's place from being opened.
+	// The trailing "/." keeps the open from blocking on a FIFO that has replaced the folder.
 	dir, err := cache.OpenRoot(m.to + "/.")
 	if err != nil {
 		return

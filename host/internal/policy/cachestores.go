@@ -30,7 +30,7 @@ func (c toolCache) pnpmEnv() []string {
 	// pnpm reads the first prefix up to version 10, and the second from 11.
 	for _, prefix := range [...]string{"npm_config_", "pnpm_config_"} {
 		env = append(env, prefix+"store_dir="+store)
-		// It takes a denied write for a failed download, and would try again for over a minute.
+		// pnpm mistakes a denied write for a failed download, and would try again for over a minute.
 		if store == own && c.reusable(own) {
 			env = append(env, prefix+"fetch_retries=0")
 		}

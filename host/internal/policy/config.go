@@ -1,10 +1,9 @@
-// Package policy turns a deployment's policy block and one call's mode and root
-// into the [sdk.Policy] that every backend and the file fence consume, and into
-// the environment of the call's command.
+// Package policy turns a deployment's policy block and one call's mode and root into the [sdk.Policy]
+// that every runner and the fs plugin enforce, and into the environment of the call's command.
 //
-// It looks at the disk afresh for every call, and believes nothing there that a
-// confined command could have written when that would widen the call. It walks
-// the workspace only for a pattern, and creates nothing but Cordon's own cache folders.
+// It looks at the disk afresh for every call, and never lets anything that a confined command could
+// have written widen the policy. It walks the workspace only for a pattern, or to find the other names
+// of a hard-linked file. It creates only Cordon's own folders and the content of its caches.
 package policy
 
 import (
@@ -157,7 +156,7 @@ func CheckPath(entry string) error {
 		return invalid("the path is %d bytes long, and the limit is %d", len(entry), maxPath-1).
 			WithFix("name a folder above it")
 	case strings.ContainsAny(entry, "*?"):
-		return invalid("%q is a glob, which only hide and protect take", entry).
+		return invalid("%q is a glob, which only hide and protect accept", entry).
 			WithFix("name each path, or the folder that holds them")
 	case strings.HasPrefix(entry, "$"):
 		return invalid("variables are not expanded in %q", entry).

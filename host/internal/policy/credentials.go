@@ -45,13 +45,14 @@ func CredentialValue(variable, value string) (sdk.Secret, error) {
 	case value == "":
 		return "", sdk.NewError(sdk.ErrInvalidConfig, "%s is not set in Cordon's own environment", variable).WithFix("set it before Cordon starts")
 	case strings.ContainsFunc(value, unicode.IsControl):
-		return "", sdk.NewError(sdk.ErrInvalidConfig, "%s holds a line break or a control character, which no header can", variable).
+		return "", sdk.NewError(sdk.ErrInvalidConfig, "%s holds a line break or a control character, which a header cannot contain", variable).
 			WithFix("set it to the token alone")
 	}
 	return sdk.Secret(value), nil
 }
 
-// placeholder follows from the variable's name alone. It is no secret, and so may stay in a file from one session to the next.
+// placeholder depends only on the variable's name. It is not a secret, and so may stay in a file from
+// one session to the next.
 func placeholder(variable string) string {
 	sum := sha256.Sum256([]byte(variable))
 	return "cordon-placeholder-" + hex.EncodeToString(sum[:12])

@@ -43,7 +43,8 @@ type entry struct {
 	canonical bool
 	// listed says that a folder's entries were used, and samplesOnly that they are all hooks that git never runs.
 	listed, samplesOnly bool
-	// stamp is a folder's. For [lastLook], vouches says that any change to its names would move that, and quiet that none has.
+	// stamp is set for a folder. For [lastLook], vouches says that any change to the folder's names
+	// would change the stamp, and quiet says that no name has changed.
 	stamp          filestat.Stamp
 	vouches, quiet bool
 }

@@ -83,12 +83,12 @@ func credential(name string) bool {
 	return marked()
 }
 
-// scrub returns the environment without its credentials, but for the allowed names.
+// scrub returns the environment without its credentials, except for the allowed names.
 func scrub(list, allowed []string) []string {
 	return without(list, func(name, _ string) bool { return credential(name) && !slices.Contains(allowed, name) })
 }
 
-// Withheld returns the sorted names of the variables that commands do not get, less those that are empty anyway.
+// Withheld returns the sorted names of the variables that commands do not get, without those that are empty anyway.
 func Withheld(list, allowed []string) (names []string) {
 	for name, value := range parseEnviron(list) {
 		if value != "" && credential(name) && !slices.Contains(allowed, name) {
@@ -107,8 +107,8 @@ func without(list []string, drop func(name, value string) bool) []string {
 	}))
 }
 
-// escalatedEnv leaves out what would let files that confined code wrote ride
-// along on a grant. BASH_ENV goes whatever it names, since bash expands it first.
+// escalatedEnv leaves out the variables through which an escalated command would load files that
+// confined code wrote. BASH_ENV is removed whatever it names, since bash expands its value first.
 func (s *survey) escalatedEnv() []string {
 	return without(s.hostEnv, func(name, value string) bool { return name == "BASH_ENV" || s.namesWritableCache(name, value) })
 }

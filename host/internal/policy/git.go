@@ -76,7 +76,8 @@ func (g *gitSurvey) checkout(dir string) {
 	if e := g.lstat(dotGit); (e.kind == sdk.KindMissing && !e.barred) || !g.first(dotGit, "") {
 		return
 	}
-	// With its .git spoilt, git would take a checkout that has a HEAD for a git folder, config and all.
+	// If a command damaged its .git, git would take a checkout that has a HEAD file for a git folder,
+	// and read a config from it.
 	if head := child(dir, "HEAD"); g.lstat(head).kind == sdk.KindMissing {
 		g.protect(head)
 	}
@@ -225,7 +226,8 @@ func (g *gitSurvey) config(path, gitDir, checkout string) {
 		value := g.env.expandHome(s.Value)
 		switch {
 		case s.Is("submodule.*.url"):
-			// The protected config vouches for these, whatever a command did to .gitmodules or under modules.
+			// These submodules are named in the protected config, so they count whatever a command did
+			// to .gitmodules or under modules.
 			if module := child(child(gitDir, "modules"), s.Subsection); g.trace(module).kind == sdk.KindDir {
 				g.gitDir(module, "")
 			}

@@ -106,7 +106,7 @@ func (m *gitMemos) keep(key string, memo *gitMemo) {
 	m.byKey[key] = memo
 }
 
-// forget needs the lock.
+// forget must be called with the lock held.
 func (m *gitMemos) forget() {
 	for _, memo := range m.byKey {
 		memo.lookout.Close()

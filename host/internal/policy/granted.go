@@ -132,7 +132,7 @@ func (s *survey) applyGrant(g Grant) Standing {
 	return standing
 }
 
-// ungrantable returns why no answer could open the path, or nil.
+// ungrantable returns why the path cannot be granted whatever the person answers, or nil.
 func (s *survey) ungrantable(g Grant, r route) error {
 	path := g.Path()
 	sealed := slices.IndexFunc(s.claims, func(c claim) bool { return c.rank == rankAlways && c.Covers(path) })
@@ -150,7 +150,7 @@ func (s *survey) ungrantable(g Grant, r route) error {
 	case g.Kind() == sdk.GrantConnect && r.exists() && r.mode&os.ModeSocket == 0:
 		return refuse(g, "it is not a socket").WithFix("use read: or write: for a file")
 	case r.barred != "":
-		return refuse(g, "the user may not search %s", sdk.Visible(r.barred)).WithFix("a grant cannot lift a file's own permissions")
+		return refuse(g, "the user may not search %s", sdk.Visible(r.barred)).WithFix("a grant cannot override a file's own permissions")
 	case !r.exists() && s.nearestExisting(path).kind != sdk.KindDir:
 		return refuse(g, "%s is not a folder", sdk.Visible(s.nearestExisting(path).path)).WithFix("correct the path")
 	}
@@ -228,7 +228,7 @@ func (s *survey) lift(guard claim, path string) {
 	})
 }
 
-// open claims a path for writing, and has the kernel keep commands from Cordon's own files in it.
+// open claims a path for writing, and requires the kernel to protect any of Cordon's own files in it.
 func (s *survey) open(g Grant, r route) {
 	kind := r.kind
 	if !r.exists() {

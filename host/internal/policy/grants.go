@@ -31,9 +31,9 @@ func (s *survey) grantRoots() {
 	}
 }
 
-// trusted resolves a path that is about to be opened up. One that passes through
-// a link which a command could have made opens nothing, wherever it leads:
-// even inside the workspace it could be aimed at a protected file.
+// trusted resolves a path that is about to be opened up. A path is not opened if it passes through a
+// link that a command could have made, wherever that leads. Even inside the workspace, such a link
+// could be aimed at a protected file.
 func (s *survey) trusted(path string) (route, bool) {
 	r := s.trace(path)
 	link := s.places.planted(r)
@@ -60,7 +60,7 @@ func (s *survey) devices(p sdk.Policy) []string {
 			found = devicesIn(r)
 		}
 		if len(found) == 0 {
-			s.note("%s is in policy.devices and is no device node, nor a folder that holds one, so it is left out", entry)
+			s.note("%s is in policy.devices and is neither a device node nor a folder that holds one, so it is left out", entry)
 		}
 		nodes = append(nodes, found...)
 	}

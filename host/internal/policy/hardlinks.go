@@ -64,7 +64,8 @@ func (s *survey) coverHardLinks() bool {
 			roots = append(roots, c.Path)
 		}
 	}
-	// Where a store or an image links its programs, the same search would fail on every call. A new link changes the stamp.
+	// Failed searches are remembered. Where a package store or an image hard-links its programs, the same search
+	// would otherwise fail on every call. A new link changes the file's stamp, and so causes a new search.
 	keyOf := func(f *linkedFile) fruitlessSearch { return fruitlessSearch{f.stamp, strings.Join(roots, "\x00")} }
 	maps.DeleteFunc(files, func(_ inode, f *linkedFile) bool {
 		_, searched := s.fruitless.Load(keyOf(f))
@@ -100,7 +101,7 @@ func (s *survey) coverHardLinks() bool {
 		}
 		if len(f.names) < f.count && (f.claim.Access == sdk.AccessHidden || !searched && !s.isInstalled(f.claim)) {
 			covered = false
-			s.note("%s has a hard link that Cordon cannot find, and so cannot close; replace the file with a copy of itself",
+			s.note("%s has a hard link that Cordon cannot find, and so cannot protect or hide; replace the file with a copy of itself",
 				f.names[0])
 		}
 	}
@@ -213,8 +214,8 @@ func (files linkedFiles) search(roots []string, budget int) bool {
 	return visit(dirs, &budget, record)
 }
 
-// visit calls see for what is in dirs, but for symbolic links, breadth first, and goes into a folder if see returns true.
-// Each entry takes one from the budget. It reports whether it saw everything.
+// visit calls see for what is in dirs, except symbolic links, breadth first, and goes into a folder if
+// see returns true. Each entry takes one from the budget. It reports whether it saw everything.
 func visit(dirs []string, budget *int, see func(path string, info fs.FileInfo) bool) bool {
 	whole := true
 	for ; len(dirs) > 0; dirs = dirs[1:] {

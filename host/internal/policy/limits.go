@@ -12,7 +12,7 @@ import (
 
 var (
 	sizeSyntax = lazyre.New(`(?i)^(\d{1,20}(?:\.\d{1,20})?|\.\d{1,20})\pZ*(?:([kmgt])i?b?|b|bytes)$`)
-	// groupedDigits is a thousand and a half in much of the world.
+	// groupedDigits matches a number such as "1.500", which means fifteen hundred in much of the world.
 	groupedDigits = lazyre.New(`^[1-9]\d{0,2}\.\d{3}$`)
 	plainNumber   = lazyre.New(`^(\d{1,20}(\.\d{1,20})?|\.\d{1,20})$`)
 )

@@ -17,7 +17,7 @@ func (s *survey) writableKind(entry string, r route) sdk.Kind {
 	if _, slipped := FindSlip(entry); slipped || isKernelFile(r.path) || slices.Contains(s.call.Unmakeable, r.path) {
 		return r.kind
 	}
-	// Outside the home folder, a missing parent may be a disk that is not mounted.
+	// Outside the home folder, a missing parent is not created, because it may be a disk that is not mounted.
 	above, home := s.nearestExisting(r.path), s.env.dir("HOME")
 	reachable := above.path == filepath.Dir(r.path) || home != "" && sdk.Within(above.path, s.trace(home).path)
 	if above.kind != sdk.KindDir || !reachable || s.places.cover(above.path) {

@@ -41,8 +41,8 @@ func newMountTable(mounts []mount) mountTable {
 // alias says that other is a second name for path.
 type alias struct{ path, other string }
 
-// aliases returns the second names of a canonical path, which need not exist, and of what lies in it.
-// A later mount may cover one, so [alias.holds] has the last word.
+// aliases returns the second names of a canonical path, which need not exist, and of what lies in it. A
+// later mount may cover one, so [alias.holds] must confirm each.
 func (t mountTable) aliases(path string) []alias {
 	if len(t.twins) == 0 {
 		return nil
@@ -62,13 +62,14 @@ func (t mountTable) aliases(path string) []alias {
 			case holds && sdk.Within(twin.root, rebase(path, m.point, m.root)):
 				found = append(found, alias{rebase(twin.root, m.root, m.point), twin.point})
 			case !holds && j > i && sdk.Within(twin.root, m.root):
-				// What is mounted in the folder counts only where it came first. A /usr that
-				// was bound into a hidden chroot is not hidden for that.
+				// A mount inside the folder counts only if it was made before its twin. If /usr was
+				// bound into a hidden chroot, that does not hide /usr itself.
 				found = append(found, alias{rebase(twin.root, m.root, m.point), twin.point})
 			}
 		}
 	}
-	// A folder may hold a view of the whole disk, as /mnt/wslg does, which is not thereby part of it.
+	// A folder may hold a view of the whole disk, as /mnt/wslg does. That does not make the whole disk
+	// part of the folder.
 	return slices.DeleteFunc(found, func(a alias) bool { return sdk.Within(path, a.other) })
 }
 

@@ -13,8 +13,8 @@ var knownMounts struct {
 	fresh bool
 }
 
-// mountEvents is a descriptor that polls as POLLPRI once after each change to the mounts, or -1.
-// It is no os.File, since Go's own poller would take the event.
+// mountEvents is a descriptor that polls as POLLPRI once after each change to the mounts, or -1. It is
+// not an os.File, since Go's own poller would take the event.
 var mountEvents = sync.OnceValue(func() int {
 	fd, _ := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	return fd

@@ -40,7 +40,7 @@ func CheckPattern(entry string) error {
 		return invalid("is a glob outside the workspace, where none can be enforced",
 			`write it from the workspace, as in "**/*.pem"; elsewhere, name each path or the folder that holds them`)
 	case entry[0] == '!':
-		return invalid("starts with !, which makes no exception", "name the exception in readable or writable")
+		return invalid("starts with !, but negation is not supported", "name the exception in readable or writable")
 	case !doublestar.ValidatePattern(entry):
 		return invalid("is malformed", `close each [ and {, or put a backslash before it, as in "\\["`)
 	}
@@ -122,14 +122,14 @@ func (s *survey) restrictMatches() matching {
 			m.weighed = append(m.weighed, match)
 		} else if left[access] == -1 {
 			m.gaps = append(m.gaps, gapOf(access))
-			s.note("the patterns match too many paths for a mount each, so only the witness guards those from %s on; name their folders instead", match.Path)
+			s.note("the patterns match too many paths to give each a mount, so only the witness guards the matches from %s on; name their folders instead", match.Path)
 		}
 	}
 	for _, match := range m.weighed {
 		s.restrictMatch(match.Path, m.patterns[match.Pattern])
 	}
 	for _, barred := range result.Barred {
-		// As in [survey.pin], a command could put the permissions back.
+		// The folder is closed whole, because a command could restore its permissions, as in [survey.pin].
 		pattern := m.patterns[barred.Pattern]
 		s.pin(route{barred: barred.Path}, pattern.Access, pattern.Source, rankOf(pattern.Access))
 	}
@@ -176,7 +176,7 @@ func (s *survey) restrictUnlessNamed(path string, access sdk.Access, source sdk.
 	}
 }
 
-// withExceptions returns the patterns, less the matches that the rules have come to allow more.
+// withExceptions returns the patterns, with an exception for each match to which the rules now give more access.
 func (s *survey) withExceptions(m matching, rules sdk.Policy) []sdk.Pattern {
 	if len(m.weighed) == 0 {
 		return m.patterns

@@ -20,7 +20,8 @@ func (p places) with(paths ...string) places {
 	return places{p.now.With(paths...), p.ever.With(paths...), p.everywhere || slices.Contains(paths, string(filepath.Separator))}
 }
 
-// writablePlaces takes every entry at its word, links and all: it says what to distrust, never what to grant.
+// writablePlaces accepts every entry, and follows its links. That is safe, because the result only says
+// what to distrust, and never what to grant.
 func (d disk) writablePlaces(cfg Config, root string, env environ, ever *safepath.Untrusted) places {
 	var found []string
 	for _, path := range slices.Concat(tempDirs(env), []string{root, cfg.WorkspaceRoot}, cfg.Writable) {

@@ -22,15 +22,15 @@ func (s *survey) pin(r route, access sdk.Access, source sdk.Source, rank rank) {
 	for _, link := range r.links {
 		s.claim(link, sdk.KindSymlink, sdk.AccessRead, source, rank)
 	}
-	// A command can take the permissions off a folder in one call, and put them
-	// back in the next. What could not be seen is covered by covering the folder.
+	// A command can take the permissions off a folder in one call, and put them back in the next. So a
+	// folder that cannot be searched is restricted whole, with whatever it holds.
 	if r.barred != "" && s.places.cover(r.barred) {
 		s.claim(r.barred, sdk.KindDir, access, source, max(rank, rankProtect))
 		s.note("%s cannot be searched, so all of it is closed to commands; restore its permissions", r.barred)
 	}
 }
 
-// protectControls claims what no setting can open.
+// protectControls protects Cordon's own files, which no setting can make writable.
 func (s *survey) protectControls() {
 	always := func(source sdk.Source, paths ...string) {
 		for _, path := range paths {

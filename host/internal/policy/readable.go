@@ -6,7 +6,7 @@ import "github.com/cordon/cordon/sdk"
 func (s *survey) uncoverReadable() {
 	for _, entry := range s.cfg.Readable {
 		r, ok := s.trusted(from(s.call.Root, entry))
-		// The snapshots may hold a copy of any hidden file.
+		// The snapshots are never uncovered, because they may hold a copy of any hidden file.
 		if !ok || s.host.StateDir != "" && sdk.Within(r.path, s.trace(SnapshotDir(s.host.StateDir)).path) {
 			continue
 		}

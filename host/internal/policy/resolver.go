@@ -107,7 +107,8 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 	}
 	out.Policy.Rules, out.Opened = rules, opened(rules)
 	if len(out.Opened) > 0 {
-		// No rule is writable under read-only, so a plugin knows a grant there as a workspace-write with no other rule.
+		// A read-only policy cannot have a writable rule. So a plugin gets a write grant under
+		// read-only as a workspace-write policy with no other writable rule.
 		out.Policy.Mode = sdk.WorkspaceWrite
 	}
 	out.Placeholders = s.neededPlaceholders(out.Policy)

@@ -38,7 +38,8 @@ func compareClaims(a, b claim) int {
 	if order := cmp.Or(compareBool(b.Kind == sdk.KindPattern, a.Kind == sdk.KindPattern), strings.Compare(a.Path, b.Path)); order != 0 {
 		return order
 	}
-	// What the deployment names goes before what Cordon chose, since a runner may be laxer with the latter.
+	// Paths that the deployment names come before those that Cordon chose, since a runner may enforce
+	// the latter less strictly.
 	chosen := compareBool(a.Source == sdk.SourceSecret, b.Source == sdk.SourceSecret)
 	return cmp.Or(cmp.Compare(b.rank, a.rank), compareBool(b.Vital, a.Vital), chosen, cmp.Compare(b.Source, a.Source))
 }
@@ -115,18 +116,20 @@ func (t tree) needs(c claim) bool {
 	case c.Access == sdk.AccessHidden, c.Source == sdk.SourceSnapshots:
 		return true
 	case c.Access.Writable() && !c.Exists():
-		// Nothing can be granted on a missing name, but it can be excepted from a pattern.
+		// A missing name cannot be made writable, but it can be an exception to a pattern.
 		return outer.Kind == sdk.KindPattern && filepath.Dir(outer.Path) == filepath.Dir(c.Path)
 	case c.Access.Writable():
-		// A needless grant is not harmless: it lies where a command could swap it for a link.
+		// A redundant writable rule is dropped, because it lies where a command could replace its path with a link.
 		return c.Access != outer.Access || c.Source == sdk.SourceWorkspace
 	case c.rank == rankApproved:
 		return c.Exists() || outer.Access.Writable()
 	case outer.Access == sdk.AccessHidden:
-		// A grant that the mode withholds still uncovers its folder. Protection never does.
+		// A writable entry that the mode keeps read-only still uncovers its folder inside a hidden one.
+		// A protection never uncovers anything.
 		return c.rank == rankGrant && c.Exists() || slices.Contains(t.uncovered, c.Path)
 	case c.Vital:
-		// A runner that cannot subtract must learn of it, whatever lies between.
+		// A runner that cannot protect a path inside a writable folder must be told of this rule,
+		// whatever rules lie between the two.
 		return t.underGrant(c.Path)
 	}
 	return c.rank != rankGrant && c.rank > rankTemp && t.nearest(c.Path).Access.Writable()

@@ -18,7 +18,7 @@ import (
 const (
 	// maxSettings is the longest file of settings that is searched for secrets. A longer one is taken to have some.
 	maxSettings = 16 << 20
-	// maxStandIn bounds what rides each call in place of one file.
+	// maxStandIn bounds the size of the stand-in for one file, which is sent with every call.
 	maxStandIn = 64 << 10
 )
 
@@ -64,7 +64,8 @@ func (s *survey) findSecrets() (found []secret) {
 	home := s.trace(from(s.call.Root, s.env.dir("HOME"))).path
 	for _, store := range s.stores() {
 		at := secret{Store: store, route: s.trace(store.Path)}
-		// A variable or a link may name /dev/null, or a folder that is much more than a store.
+		// Skip what cannot be a store. A variable or a link may name /dev/null, or a folder that holds
+		// much more than a store.
 		if isKernelFile(at.path) || sdk.Within(home, at.path) || at.path == s.call.Root || slices.Contains(systemTemp, at.path) {
 			continue
 		}
@@ -175,7 +176,7 @@ func (s *survey) hideSecrets() (opened []secret) {
 	}
 	found := s.findSecrets()
 	for i, at := range found {
-		// Through a link of its own, a command could have any file passed off as a file of settings.
+		// With a link of its own, a command could pass any file off as a settings file, and so get a stand-in of it.
 		if len(at.Readers) == 0 || !at.exists() || s.guardOf(at.path).Access == sdk.AccessHidden || s.places.planted(at.route) != "" {
 			continue
 		}
@@ -198,8 +199,8 @@ func (s *survey) hideSecrets() (opened []secret) {
 	return opened
 }
 
-// uncoverHarmless claims what lies among the secrets and is none: ssh's public files, the session's own spills,
-// and the sockets that commands are meant to use.
+// uncoverHarmless claims what lies among the secrets but is not secret: ssh's public files, the
+// session's own spills, and the sockets that commands are meant to use.
 func (s *survey) uncoverHarmless(opened []secret) {
 	if !s.cfg.HideSecrets {
 		return

@@ -11,7 +11,7 @@ type AgentSettings struct {
 	Copies []string
 }
 
-// protectSetUps keeps a command from freeing the agent that runs it.
+// protectSetUps keeps a command from undoing the set-up of the agent that runs it.
 func (s *survey) protectSetUps() {
 	for _, file := range s.host.AgentSettings {
 		if file.Edited {
@@ -22,8 +22,8 @@ func (s *survey) protectSetUps() {
 	}
 }
 
-// hideBackups hides the copies of each settings file that is hidden, and under hide_secrets all of them, since a copy may
-// have a secret that its file has since lost. It runs once all that hides has made its claims.
+// hideBackups hides the copies of each settings file that is hidden, and under hide_secrets all of them, since a copy
+// may have a secret that its file has since lost. It runs after every source that hides paths has made its claims.
 func (s *survey) hideBackups() {
 	for _, file := range s.host.AgentSettings {
 		if len(file.Copies) == 0 {

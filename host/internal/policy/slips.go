@@ -39,7 +39,7 @@ var slips = []struct {
 	{`\s(#|//)`, Slip{"has a comment inside its quotes", "move the comment after them"}},
 	{`[～˜∼／∕]`, Slip{"has a character that only looks like ~ or /", "type it again"}},
 	{`/~(/|$)`, Slip{"has a ~ (tilde) in the middle, where it is not the home folder", "start the path with ~/"}},
-	{`^/?!`, Slip{"starts with !, which makes no exception", "name the exception in writable"}},
+	{`^/?!`, Slip{"starts with !, but negation is not supported", "name the exception in writable"}},
 }
 
 var slipPatterns = sync.OnceValue(func() []*regexp.Regexp {
@@ -53,7 +53,7 @@ var slipPatterns = sync.OnceValue(func() []*regexp.Regexp {
 // FindSlip returns the likely typing mistake in a path, if its text has one. A real
 // file may have any such name, so the caller also looks at the disk.
 func FindSlip(path string) (Slip, bool) {
-	// Most paths are plain, and spare a start-up the patterns' compilation.
+	// Most paths have only plain characters. Checking that first saves compiling the patterns at start-up.
 	if strings.Trim(strings.TrimPrefix(path, "~/"), plainCharacters) == "" {
 		return Slip{}, false
 	}

@@ -9,8 +9,8 @@ import (
 // SnapshotDir is the folder that holds the snapshots of every workspace.
 func SnapshotDir(stateDir string) string { return filepath.Join(stateDir, "snapshots") }
 
-// protectSnapshots claims the snapshots' folder. Another deployment may have copied there what this one hides,
-// so it is hidden whenever anything is. Otherwise the rule leaves hiding it to the runners that can at no cost.
+// protectSnapshots claims the snapshots' folder. Another deployment may have copied there what this one hides, so it is
+// hidden whenever anything is. Otherwise the rule only protects it, and runners that can hide it at no cost do so.
 func (s *survey) protectSnapshots() {
 	if !filepath.IsAbs(s.host.StateDir) {
 		return

@@ -174,6 +174,7 @@ func (s *survey) closeSocket(n *sdk.Network, r route) {
 		return
 	}
 	n.ClosedSockets = append(n.ClosedSockets, r.path)
-	// Moved or linked elsewhere, it would not be found by the next call.
+	// The socket is protected too, because the next call would not find it if a command moved it or
+	// linked it elsewhere.
 	s.claim(r.path, sdk.KindFile, sdk.AccessRead, sdk.SourceSocket, rankDefault)
 }

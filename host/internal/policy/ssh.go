@@ -25,7 +25,7 @@ type sshFolder struct {
 func (s *survey) surveySSH(at secret) *sshFolder {
 	folder, paths := &sshFolder{}, []string{child(at.path, "config")}
 	for i := 0; i < min(len(paths), maxSSHFiles); i++ {
-		// A file that commands can write has no say in what is uncovered.
+		// A file that commands can write must not decide what is uncovered.
 		if s.places.cover(s.trace(paths[i]).path) {
 			continue
 		}

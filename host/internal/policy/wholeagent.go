@@ -82,7 +82,7 @@ func (s *survey) protectUnconfinedAgents(a *Agent, out *Resolved) {
 		if s.places.cover(r.path) || slices.ContainsFunc(r.links, s.places.cover) {
 			s.restrict(path, sdk.AccessRead, sdk.SourceAgentState, rankProtect)
 		}
-		// Agents keep checkouts among their files, and those are for working in.
+		// Agents keep checkouts among their own files, and those must stay usable as workspaces.
 		opens := func(c claim) bool {
 			wins := c.Path != r.path || c.rank > rankProtect
 			return c.Access.Writable() && wins && sdk.Within(c.Path, r.path) && !strings.HasPrefix(c.Path, child(r.path, "worktree"))

@@ -26,7 +26,8 @@ func (s *survey) grantGitFolders() {
 		if !s.isCheckout(top) {
 			continue
 		}
-		// A repository of the whole home folder holds start-up files, and is not this project's.
+		// A repository of the whole home folder holds start-up files, and does not belong to this
+		// project, so it is not opened.
 		if top != root && holdsHome(top) {
 			break
 		}
@@ -149,7 +150,8 @@ func (s *survey) pointsBack(record route, pointer string) bool {
 	if record.kind != sdk.KindDir || len(record.links) > 0 || s.lstat(back).kind != sdk.KindFile || s.places.cover(back) {
 		return false
 	}
-	// Compared as text: resolving it would let a link, left where an old worktree was, claim its record.
+	// The path is compared as text. If it were resolved, a link left in an old worktree's place could
+	// claim that worktree's record.
 	return filepath.Clean(from(record.path, gitLine(s.read(back)))) == pointer
 }
 

@@ -42,7 +42,7 @@ func connect(host, port string) (err error) {
 	}
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
-		return errors.New("the connection is no TCP socket")
+		return errors.New("the connection is not a TCP socket")
 	}
 	socket, err := tcp.File()
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package render words results and policies for a model.
+// Package render turns results and policies into text for a model.
 package render
 
 import (

@@ -11,17 +11,18 @@ import (
 // maxListed keeps a thousand rules from filling the model's context.
 const maxListed = 40
 
-// Situation is what the policy message describes. It comes from the deployment
-// and the state folder, never from what a command can write, so that no command can bring on a new message.
+// Situation is what the policy message describes. It comes from the deployment and the state folder,
+// never from what a command can write, so that no command can cause a new message to be sent.
 type Situation struct {
 	Root   string
 	Mode   sdk.Mode
 	Config policy.Config
-	// Commands and Files say whether each is held to the policy, and HasFiles whether there are file tools.
+	// Commands and Files say whether the policy is enforced on commands and on the file tools. HasFiles
+	// says whether there are file tools.
 	Commands, Files, HasFiles bool
 	// Approval is empty without an approval plugin.
 	Approval sdk.ApprovalPolicy
-	// Advertised is true if some tool shows the escalation pair.
+	// Advertised is true if some tool shows sandbox_permissions and justification.
 	Advertised bool
 	// Grants are those that are remembered, each with its scope.
 	Grants []string
@@ -40,7 +41,7 @@ func Context(s Situation) string {
 		lines = append(lines, "Granted on top of that, so there is no need to ask: "+list(s.Grants))
 	}
 	if limits := s.Config.Limits; !limits.IsZero() {
-		lines = append(lines, "Limits for each command with all that it starts, which no approval lifts: "+limits.String()+".")
+		lines = append(lines, "Limits for each command and every process that it starts, which no approval can raise: "+limits.String()+".")
 	}
 	if s.Stale != "" {
 		lines = append(lines, "Tell the user that "+s.Stale+".")
@@ -73,13 +74,13 @@ func (s Situation) access() []string {
 			"ssh agents and public registries work without them.")
 	}
 	if s.Config.Hides() && len(s.Config.Readable) > 0 {
-		lines = append(lines, "Readable all the same: "+list(s.Config.Readable))
+		lines = append(lines, "Readable despite those rules: "+list(s.Config.Readable))
 	}
 	if !s.Commands {
-		return append(lines, "Only the file tools are held to this; commands are not confined.")
+		return append(lines, "This policy applies only to the file tools; commands are not confined.")
 	}
 	if s.HasFiles && !s.Files {
-		lines = append(lines, "Only commands are held to this; the file tools are not confined.")
+		lines = append(lines, "This policy applies only to commands; the file tools are not confined.")
 	}
 	return append(lines, s.network())
 }

@@ -163,7 +163,7 @@ func Undone(target sdk.Record, result sdk.UndoResult, dryRun bool, earlier int64
 		lines = append(lines, fmt.Sprintf("The user can restore what the policy protects, with `cordon undo --call %d`.", target.Call))
 	}
 	if earlier != 0 {
-		lines = append(lines, fmt.Sprintf("The changing call before it was %d.", earlier))
+		lines = append(lines, fmt.Sprintf("The last call that changed something before it was %d.", earlier))
 	}
 	return Lines("", lines...)
 }

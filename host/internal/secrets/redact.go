@@ -138,7 +138,7 @@ func continuation(value string, lines []string) (more int) {
 	return more
 }
 
-// redactNpmrc also drops each line that is no setting, section or comment, since one may be a pasted token.
+// redactNpmrc also drops each line that is not a setting, section or comment, since one may be a pasted token.
 func redactNpmrc(content string) string {
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(redactLines(content))), func(line string) bool {
 		text := strings.TrimPrefix(strings.TrimSpace(line), "\ufeff")

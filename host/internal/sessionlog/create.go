@@ -42,7 +42,7 @@ func (l *Log) Child(d Dir, id string, fork bool, first func(parent State) []Payl
 	case !fork:
 		return d.Create(h, first(parent.State)...)
 	}
-	// The events that have been folded never change, so they can be copied without the lock.
+	// Events that have already been read never change, so they can be copied without the lock.
 	history := bufio.NewReader(io.NewSectionReader(l.file, 0, end))
 	if _, _, err := readHeader(history); err != nil {
 		return nil, unavailable(l.path, err)
@@ -50,7 +50,7 @@ func (l *Log) Child(d Dir, id string, fork bool, first func(parent State) []Payl
 	return d.create(h, history, parent, first(parent.State))
 }
 
-// create stores the lines of history, whose fold is past, and then the first events.
+// create stores the lines of history, and then the first events. past is the state that the history leads to.
 func (d Dir) create(h Header, history io.Reader, past fold, first []Payload) (*Log, error) {
 	if err := CheckID(h.ID); err != nil {
 		return nil, err

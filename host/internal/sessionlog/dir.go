@@ -81,7 +81,7 @@ func (d Dir) Open(id string) (*Log, error) {
 		l.offset = int64(len(line))
 	}
 	if err == nil {
-		// The name counts, so that a copy of a log is a session of its own.
+		// The ID comes from the file's name and not from its header, so that a copy of a log is a session of its own.
 		l.header.ID = id
 		err = l.skim()
 	}
@@ -169,7 +169,7 @@ func (d Dir) Remove(id string) error {
 			WithCause(ErrLive).WithFix("end that process first")
 	}
 	if err == nil {
-		// The lock goes before the log, so that a new log of this name cannot have two.
+		// Remove the lock file before the log, so that a new log of this name cannot end up with two lock files.
 		err = errors.Join(os.RemoveAll(d.turnPath(id)), os.RemoveAll(d.serverPath(id)), os.RemoveAll(d.HostDir(id)),
 			os.Remove(d.Path(id)), os.Remove(d.livePath(id)))
 		live.Release()

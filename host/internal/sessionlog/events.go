@@ -19,7 +19,7 @@ type eventType struct {
 	since int
 }
 
-// The sources of a switch.
+// These are the sources of a change of settings.
 const (
 	SourceUser        = "user"
 	SourcePreset      = "preset"
@@ -39,7 +39,7 @@ type ApprovalSet struct {
 	Source string             `json:"source"`
 }
 
-// PresetSelected records a choice. The switches that follow it are what take effect.
+// PresetSelected records a choice. The changes of mode and approval policy that follow it are what take effect.
 type PresetSelected struct {
 	Name     string             `json:"name"`
 	Mode     sdk.Mode           `json:"mode"`
@@ -67,8 +67,8 @@ type ApprovalDecided struct {
 	Detail   string      `json:"detail,omitempty"`
 }
 
-// GrantAdded is a grant that a person allowed for more than one call. One for the
-// workspace is only on record here: the state folder keeps it, and says whether it still holds.
+// GrantAdded is a grant that a person allowed for more than one call. For a workspace grant this event
+// is only a record: the state folder keeps it, and says whether it still holds.
 type GrantAdded struct {
 	Grant Text      `json:"grant"`
 	Scope sdk.Scope `json:"scope"`
@@ -78,7 +78,8 @@ type GrantAdded struct {
 	By     string `json:"by"`
 	Via    string `json:"via"`
 	Reason string `json:"reason,omitempty"`
-	// World is set for a grant in a session's place, which opens nothing anywhere else.
+	// World names the file system of the session's place, if the grant was given in one. The grant then
+	// has no effect anywhere else.
 	World string `json:"world,omitempty"`
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// State is what a log's events come to.
+// State is the settings and history that a log's events add up to.
 type State struct {
 	// Seq is that of the last event.
 	Seq int64
@@ -81,7 +81,8 @@ type Origin struct {
 	Source string
 }
 
-// fold keeps the observed files apart from State, so that a State is cheap to copy.
+// fold is the result of applying a log's events in order. It keeps the observed files apart from State,
+// so that a State is cheap to copy.
 type fold struct {
 	State
 	observed map[string]sdk.Version

@@ -1,9 +1,8 @@
-// Package sessionlog stores a session as one append-only file of JSON lines,
-// and folds it into the settings that are in force.
+// Package sessionlog stores a session as one append-only file of JSON lines, and works out from it the
+// settings that are in force.
 //
-// Any number of processes may append to one log. Each keeps its fold and its
-// offset, and reads only what was added since, so a call costs the same in a
-// long session as in a new one.
+// Any number of processes may append to one log. Each keeps the state so far and its offset in the file, and
+// reads only what was added since, so a call costs the same in a long session as in a new one.
 package sessionlog
 
 import (
@@ -103,8 +102,8 @@ func parseHeader(line []byte) (Header, error) {
 	return h, nil
 }
 
-// parseEvent checks one line in full. An unknown type is damage, not something
-// to skip: it might have narrowed the session.
+// parseEvent checks one line in full. An event of unknown type counts as damage and is never skipped,
+// because it might have restricted the session.
 func parseEvent(line []byte, seq int64) (Event, Payload, error) {
 	var e Event
 	if !utf8.Valid(line) {
@@ -114,7 +113,7 @@ func parseEvent(line []byte, seq int64) (Event, Payload, error) {
 		return e, nil, fmt.Errorf("it is not an event: %w", err)
 	}
 	if e.Seq != seq {
-		return e, nil, fmt.Errorf("its seq is %d where %d was due", e.Seq, seq)
+		return e, nil, fmt.Errorf("its seq is %d, and should be %d", e.Seq, seq)
 	}
 	if e.Time.IsZero() {
 		return e, nil, errors.New("it has no time")

@@ -26,13 +26,13 @@ type Log struct {
 
 	mu   sync.Mutex
 	fold fold
-	// offset is the end of what has been folded.
+	// offset is the end of the part of the file that has been applied to the state.
 	offset    int64
 	dirSynced bool
 	closed    bool
 }
 
-// InMemory returns a log that keeps its fold, and no events.
+// InMemory returns a log that keeps only its state, and no events.
 func InMemory(h Header, first ...Payload) *Log {
 	l := &Log{header: h}
 	for _, p := range first {
@@ -41,7 +41,7 @@ func InMemory(h Header, first ...Payload) *Log {
 	return l
 }
 
-// Header returns the log's first line. Its version is the one as of the last fold.
+// Header returns the log's first line. Its version is the one as of the last time that the log was read.
 func (l *Log) Header() Header {
 	h := l.header
 	h.Version = int(l.version.Load())
@@ -51,7 +51,7 @@ func (l *Log) Header() Header {
 // Path is empty for a log in memory.
 func (l *Log) Path() string { return l.path }
 
-// State folds what other processes have appended, and returns the result.
+// State reads the events that other processes have appended, and returns the resulting state.
 func (l *Log) State() (State, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,7 +62,8 @@ func (l *Log) State() (State, error) {
 	return l.result(err)
 }
 
-// Observed returns the version of a file that the session last read or wrote, as of the last fold.
+// Observed returns the version of a file that the session last read or wrote, as of the last time that
+// the log was read.
 func (l *Log) Observed(path string) sdk.Version {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -106,7 +107,7 @@ func (l *Log) Close() error {
 	return l.file.Close()
 }
 
-// locked runs do with other processes shut out and the fold up to date.
+// locked runs do with other processes shut out and the state up to date.
 func (l *Log) locked(do func() error) error {
 	if l.file != nil && !l.closed {
 		turn, err := l.takeTurn()
@@ -121,8 +122,8 @@ func (l *Log) locked(do func() error) error {
 	return do()
 }
 
-// size looks at the name, not the descriptor: a switch made in a file that
-// replaced this one would otherwise be acknowledged and never seen.
+// size looks at the file by its name, and not through the descriptor. Otherwise, if another file had
+// replaced this one, a change of settings made there would be acknowledged but never seen here.
 func (l *Log) size() (int64, error) {
 	if l.closed {
 		return 0, sdk.NewError(sdk.ErrSessionUnavailable, "the session %s is closed", l.header.ID).
@@ -154,7 +155,7 @@ func (l *Log) catchUp() error {
 	}
 	err = l.foldUpTo(size)
 	if err == nil && l.offset < size {
-		// Writers hold the lock until they are done, so this one died.
+		// The log ends in a torn line. Writers hold the lock until they are done, so the writer of that line has died.
 		err = l.file.Truncate(l.offset)
 	}
 	return err
@@ -172,7 +173,7 @@ func (l *Log) foldUpTo(size int64) error {
 	return err
 }
 
-// skim folds a long log without the lock, so that opening it holds up nobody.
+// skim reads most of a long log without the lock, so that opening it holds up no other process.
 func (l *Log) skim() error {
 	if l.identity.Size() <= readBuffer {
 		return nil
@@ -221,7 +222,7 @@ func (l *Log) append(payloads []Payload) error {
 			return err
 		}
 		if err := l.write(lines, slices.ContainsFunc(payloads, durable)); err != nil {
-			// Take back what fitted, so that a refused switch cannot take effect later.
+			// Remove the part that was written, so that a change which was reported as failed cannot take effect later.
 			return errors.Join(err, l.file.Truncate(l.offset))
 		}
 		l.offset += int64(len(lines))
@@ -239,7 +240,7 @@ func (l *Log) write(lines []byte, sync bool) error {
 	if err := l.file.Sync(); err != nil || l.dirSynced {
 		return err
 	}
-	// The file's name may be as new as its content.
+	// The file may be new, so its name must be synced too.
 	err := SyncDir(filepath.Dir(l.path))
 	l.dirSynced = err == nil
 	return err

@@ -58,8 +58,8 @@ func readLine(r *bufio.Reader) ([]byte, error) {
 	}
 }
 
-// readHeader returns the header and its line. A log is created whole, so a
-// missing header is damage, never a torn line: starting afresh would lose its switches.
+// readHeader returns the header and its line. A log is created whole, so a missing header is damage,
+// never a torn line: starting afresh would lose the session's settings.
 func readHeader(r *bufio.Reader) (Header, []byte, error) {
 	line, err := readLine(r)
 	if errors.Is(err, io.EOF) {

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Server is the deployment that last served a session, which decides whatever its log leaves open.
+// Server is the deployment that last served a session, whose defaults apply to whatever the log does not set.
 type Server struct {
 	// File is empty for the built-in deployment.
 	File    Text   `json:"file"`

@@ -13,8 +13,9 @@ func claudeOwn() Way {
 	return Way{Name: OwnTools, Changes: claudeOwnChanges, Check: claudeOwnCheck, Notes: []string{fileRaces, claudeStrictness, ownNetwork}}
 }
 
-// claudePrefix is the start of Claude Code's shell prefix, which it also puts before hooks, MCP servers and the status line.
-// Those run as they would without Cordon. Each of three signs marks a command of the model's, and any one confines it.
+// claudePrefix is the start of Claude Code's shell prefix, which it also puts before hooks, MCP servers
+// and the status line. Those run as they would without Cordon. There are three signs that a command
+// comes from the model, and a command with any one of them is confined.
 const claudePrefix = `case $1 in
 *'pwd -P >| '*) ;;
 *) case ${CLAUDE_PROJECT_DIR:+hook}:$AI_AGENT in
@@ -52,7 +53,7 @@ func claudeOwnChanges(p Pins) ([]Change, error) {
 		entry := claudeHooks{Hooks: []claudeHook{{Type: "command", Command: run}}}
 		switch event {
 		case "PreToolUse":
-			// Claude Code lets a tool run after any failure of its hook but these.
+			// Claude Code lets a tool run after any failure of its hook except these.
 			entry.Hooks[0].Command, entry.Hooks[0].OnFailure = run+" || exit 2", "block"
 		case "PermissionRequest":
 			entry.Matcher = "Bash|Monitor"

@@ -15,7 +15,7 @@ func claudeObjections(m Machine, run Runner) (problems []string) {
 	path := claudeSettings(m).Path
 	for line := range strings.Lines(run("env", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "claude", "doctor")) {
 		fault, ours := strings.CutPrefix(strings.TrimSpace(line), "- "+path+" › ")
-		// It says so when it drops only one entry.
+		// If Claude Code drops only one entry, and not the whole file, its message says so.
 		if ours && !strings.Contains(fault, " skipped") && !strings.Contains(fault, " ignored") {
 			problems = append(problems, fmt.Sprintf("Claude Code ignores all of %s, and so the set-up, until you correct %s",
 				sdk.Visible(path), sdk.Visible(fault)))

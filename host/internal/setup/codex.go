@@ -15,7 +15,7 @@ func codex() Agent {
 	return Agent{Name: "codex", Title: "Codex", Programs: []string{"codex"}, Folder: codexFolder, Ways: []Way{{
 		Name: MCP, Changes: codexChanges, Check: codexCheck,
 		Notes: []string{
-			"Codex's patch tool has no switch, so Codex's own read-only sandbox holds it. It can still test what a hidden file " +
+			"Codex's patch tool cannot be turned off, so Codex's own read-only sandbox restricts it. It can still test what a hidden file " +
 				"contains, and --sandbox or --yolo lets it write.",
 			ownNetwork,
 		},

@@ -12,7 +12,7 @@ func cursor() Agent {
 		Name: MCP, Changes: cursorChanges, Check: cursorCheck,
 		Unconfined: []string{
 			"Whatever Cursor's hooks do not see, such as its index, its search by meaning and Tab.",
-			"Perhaps more: this set-up follows Cursor's documentation, and was not run. Ask the agent to use its own terminal, " +
+			"Other tools may be unconfined too: this set-up follows Cursor's documentation, and was not run. Ask the agent to use its own terminal, " +
 				"and check that it is refused.",
 		},
 		Notes: []string{"The mcpAllowlist in permissions.json replaces the one in Cursor's own settings.", ownNetwork},
@@ -29,7 +29,7 @@ type cursorHook struct {
 
 const (
 	useCordon = "This tool is turned off. Use the tools of the cordon MCP server."
-	// cursorRefusal needs no Cordon, so the tools stay off without it.
+	// cursorRefusal does not run Cordon, so the tools stay off even if Cordon is missing.
 	cursorRefusal = `cat >/dev/null
 echo '{"permission": "deny", "agent_message": "` + useCordon + `"}'
 `

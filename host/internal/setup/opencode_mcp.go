@@ -26,7 +26,8 @@ func opencodeEntry(p Pins) Change {
 	return opencodeSettings(p.Machine).Set(entry, "mcp", serverName)
 }
 
-// opencodeRefusal backs the permissions up, since a later rule, an agent or a project can each allow a tool again.
+// opencodeRefusal is a second guard behind the permissions, since a later rule, an agent or a project
+// can each allow a tool again.
 const opencodeRefusal = `const own = new Set(%s)
 
 export const CordonOnly = async () => ({
@@ -55,7 +56,7 @@ func opencodeMCPChanges(p Pins) ([]Change, error) {
 	plugin := Header("//") + OpencodeRefusal(own)
 	changes := []Change{Write(filepath.Join(opencodeFolder(p.Machine), "plugins", "cordon-mcp.js"), plugin, 0o644), opencodeEntry(p)}
 
-	// One word can stand for all permissions, and leaves no place for ours.
+	// The setting may be one word that stands for all permissions, which leaves no place for Cordon's rules.
 	if settings.Get(new(string), "permission") {
 		return changes, nil
 	}

@@ -47,7 +47,7 @@ func (p *Plan) Differences() (found []Difference) {
 // Dir is the folder of the receipt and the backups.
 func (p *Plan) Dir() string { return p.pins.Dir }
 
-// Create adds a new file to the plan that is no part of the set-up, and stays when that is removed.
+// Create adds a new file to the plan that is not part of the set-up, and stays when that is removed.
 func (p *Plan) Create(path, text string) error {
 	d, err := p.records.open(path)
 	if err == nil && !d.was.exists {
@@ -56,7 +56,8 @@ func (p *Plan) Create(path, text string) error {
 	return err
 }
 
-// Commit writes the plan. The receipt comes first and goes last, so that a crash leaves no edit without one.
+// Commit writes the plan. The receipt is written first and removed last, so that a crash leaves no edit
+// without a receipt.
 func (p *Plan) Commit() error {
 	defer removeEmpty(append(p.folders, p.pins.Dir, filepath.Dir(p.pins.Dir)))
 	if p.removing {
@@ -145,7 +146,8 @@ func (e entry) sameChanges(other entry) bool {
 	return e.File == other.File && slices.EqualFunc(e.Edits, other.Edits, func(a, b edit) bool { return a.equal(b.Change) })
 }
 
-// earlier returns the receipt of the set-up that is in place. For want of one, it goes by the marks in the files.
+// earlier returns the receipt of the set-up that is in place. If there is no receipt, it reconstructs
+// one from the marks in the files.
 func (p *Plan) earlier(a Agent) (*receipt, error) {
 	r, err := readReceipt(p.pins.Dir)
 	if r != nil || err != nil && !errors.Is(err, errDamaged) {

@@ -31,5 +31,5 @@ func (f File) Overrides(changes ...Change) (problems []string) {
 	return problems
 }
 
-// ownNetwork is true of every agent under MCP.
+// ownNetwork is the limitation that every agent has under the MCP set-up.
 const ownNetwork = "The agent's own web tools, hooks and other MCP servers run outside the sandbox."

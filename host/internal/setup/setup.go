@@ -1,8 +1,8 @@
-// Package setup points a coding agent at Cordon by editing the agent's user settings, takes that back, and says
-// whether it still holds.
+// Package setup points a coding agent at Cordon by editing the agent's user settings, removes such a
+// set-up, and says whether one is still in effect.
 //
-// Each agent has a file here, which describes its ways in. A [Way] only lists changes. The rest of the package
-// makes them, all or none, and keeps a receipt in Cordon's config folder, which no confined command can write.
+// Each agent has a file here, which describes the ways to set it up. A [Way] only lists changes. The rest of the
+// package makes them, all or none, and keeps a receipt in Cordon's config folder, which no confined command can write.
 package setup
 
 import (
@@ -108,7 +108,7 @@ func (m Machine) Place(variable, inHome string) string {
 
 // id names one set-up. A user who keeps two settings folders for an agent has one set-up for each.
 func (a Agent) id(m Machine) string {
-	// That one variable moves the receipts too.
+	// XDG_CONFIG_HOME is kept, because it also moves the folder that holds the receipts.
 	usual, kept := m, map[string]string{"XDG_CONFIG_HOME": m.Getenv("XDG_CONFIG_HOME")}
 	usual.Getenv = func(name string) string { return kept[name] }
 	folder := a.Folder(m)

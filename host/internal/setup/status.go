@@ -46,7 +46,7 @@ func Inspect(a Agent, m Machine, project string, vet func(Pins) error, run Runne
 		s.Problems = append(s.Problems, err.Error())
 		return s
 	case r == nil && len(traces(a, here)) > 0:
-		s.Problems = append(s.Problems, "Its receipt is lost, so its settings are neither checked nor protected. "+again)
+		s.Problems = append(s.Problems, "The set-up's receipt is lost, so the agent's settings are neither checked nor protected. "+again)
 		return s
 	case r == nil:
 		s.State = NotSetUp

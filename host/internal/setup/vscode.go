@@ -13,7 +13,7 @@ func vscode() Agent {
 		Name: MCP, Changes: vscodeChanges, Check: vscodeCheck,
 		Unconfined: []string{
 			"Tools that extensions add, other VS Code profiles, and everything if your organisation has turned hooks off.",
-			"Perhaps more: this set-up follows VS Code's documentation, and was not run. Ask the agent to use its own terminal, " +
+			"Other tools may be unconfined too: this set-up follows VS Code's documentation, and was not run. Ask the agent to use its own terminal, " +
 				"and check that it is refused.",
 		},
 		Notes: []string{ownNetwork},
@@ -33,8 +33,9 @@ func lenientJSON() document.Syntax {
 
 func vscodeFile(path ...string) File { return File{filepath.Join(path...), lenientJSON()} }
 
-// vscodeGate sees every call, since VS Code has no matchers. It needs no Cordon, so the tools stay off without it.
-// A call's own arguments may have a key "tool_name" too: any mention can refuse, and only a sole one can allow.
+// vscodeGate sees every call, since VS Code has no matchers. It does not run Cordon, so the tools stay
+// off even if Cordon is missing. A call's own arguments may have a key "tool_name" too: so any
+// occurrence of that key can refuse the call, and it can allow the call only if it occurs once.
 const vscodeGate = `call=$(tr -d ' \t\r\n') || exit 2
 for tool in run_in_terminal send_to_terminal runTerminalCommand create_and_run_task run_task runTests run_notebook_cell \
   run_vscode_command install_extension create_new_workspace \
@@ -72,7 +73,7 @@ func vscodeSwitches(settings File) []Change {
 
 func vscodeChanges(p Pins) ([]Change, error) {
 	script := filepath.Join(p.Dir, "gate")
-	// Only the status 2 refuses, so every failure becomes that.
+	// VS Code refuses a call only on exit status 2, so every failure is turned into that.
 	hook := vscodeHook{"command", "/bin/sh " + shellscript.Quote(script) + " || exit 2"}
 	return append(vscodeSwitches(vscodeFile(vscodeFolder(p.Machine), "settings.json")),
 		Write(script, Header("#")+vscodeGate, 0o644),

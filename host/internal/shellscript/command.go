@@ -273,7 +273,8 @@ func (r *reader) arguments(args []word, c context) {
 	}
 }
 
-// toolArguments finds the script in `uv run a.py` or `bun a.ts`. A word that follows a flag may be its value, and so is no subcommand.
+// toolArguments finds the script in `uv run a.py` or `bun a.ts`. A word that follows a flag may be its
+// value, and so is not a subcommand.
 func (r *reader) toolArguments(name string, args []word, c context) {
 	defer func(dirs []string) { r.dirs = dirs }(r.dirs)
 	runs := scriptRunners[name]
@@ -300,7 +301,7 @@ func (r *reader) toolArguments(name string, args []word, c context) {
 	r.arguments(args, c)
 }
 
-// moveTo follows a change of folder that nothing outlasts if it fails.
+// moveTo follows a change of folder after which nothing more runs if it fails.
 func (r *reader) moveTo(dir word) {
 	before := len(r.dirs)
 	r.enter([]word{dir})

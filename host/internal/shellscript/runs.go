@@ -264,7 +264,7 @@ func (r *reader) file(w word, role Role, leading bool) {
 // enter follows a cd.
 func (r *reader) enter(args []word) {
 	if r.repeats && r.relative {
-		r.doubt(false, "changes folder around a relative script in a function or a loop")
+		r.doubt(false, "uses cd in a function or a loop, and also runs a script by a relative path")
 	}
 	_, args = syntaxOf{}.split(args)
 	target := word{text: homeMark}

@@ -1,8 +1,8 @@
-// Package shellscript reads shell commands without running them. It is the one
-// owner of what a command's text names and runs.
+// Package shellscript reads shell commands without running them. It is the only package that works out
+// what a command's text names and runs.
 //
-// A path that it returns is absolute, starts with "~/" for the home folder, or
-// is relative to the folder in which the command starts.
+// A path that it returns is absolute, starts with "~/" for the home folder, or is relative to the
+// folder in which the command starts.
 package shellscript
 
 import (

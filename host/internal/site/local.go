@@ -80,8 +80,8 @@ type LocalWatch struct {
 	call     policy.Resolved
 }
 
-// End also has a finding for each match of a pattern that the kernel never guarded, because it is newer than the plan,
-// and for each secret that is.
+// End also returns a finding for each pattern match, and each secret, that appeared after the plan was
+// made. The kernel never guarded those.
 func (w LocalWatch) End(exposed bool) []audit.Finding {
 	findings := w.Watch.End(exposed)
 	for _, path := range w.resolver.Appeared(w.call) {

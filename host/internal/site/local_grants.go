@@ -51,7 +51,7 @@ func (l *Local) checkLinks(grant sdk.Grant, at policy.Location) error {
 func (l *Local) Suggest(ctx context.Context, denied Denied) (all []Suggestion, _ error) {
 	c := grants.Case{Policy: denied.Policy, Denials: denied.Denials, Command: denied.Command, Home: canonicalHome(), Lookup: net.DefaultResolver}
 	for _, text := range grants.Suggest(ctx, c) {
-		// A path that has just become a link is no longer what was denied.
+		// If a path has just become a link, a grant for it would open something other than what was denied.
 		if g, err := grants.Parse(text, l.Root, grants.Clues{Denials: denied.Denials}); err == nil && g.Grant.Grant == text {
 			all = append(all, Suggestion{g.Grant, c.Spell(text)})
 		}
@@ -66,7 +66,8 @@ func (l *Local) Warning(g Granted) (string, error) {
 	return grants.Warning(g.Grant, g.Standing, around), nil
 }
 
-// StillStarts implements [Site]. What was once writable is never trusted again, so no later Cordon could run a command.
+// StillStarts implements [Site]. Cordon never again trusts what was once writable, so after such a
+// grant it could not run any command.
 func (l *Local) StillStarts(list []sdk.Grant) error {
 	untrusted, err := l.Trust.Untrusted()
 	if err != nil {
@@ -89,7 +90,7 @@ func (l *Local) StillStarts(list []sdk.Grant) error {
 			program, before := untrusted.Program(name, path)
 			if _, err := after.Program(name, path); before == nil && err != nil {
 				return sdk.NewError(sdk.ErrGrantRefused, "%s cannot be granted: it holds %s, which Cordon starts outside the sandbox",
-					sdk.Visible(string(g)), sdk.Visible(program)).WithFix("name the files that are needed, or install elsewhere")
+					sdk.Visible(string(g)), sdk.Visible(program)).WithFix("grant only the files that are needed, or install that program elsewhere")
 			}
 		}
 	}

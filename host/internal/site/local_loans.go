@@ -91,7 +91,7 @@ func removeScratch(dir string) {
 	if os.RemoveAll(dir) == nil {
 		return
 	}
-	// Another command may swap a name for a link, which a root does not follow out of itself.
+	// Another command may replace a name with a link. An [os.Root] follows no link that leads out of it.
 	parent, err := os.OpenRoot(filepath.Dir(dir))
 	if err != nil {
 		return

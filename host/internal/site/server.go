@@ -17,7 +17,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// maxAdmitted is how many plans wait to be watched. Those of calls that only read never are.
+// maxAdmitted is how many plans wait to be watched. The plans of calls that only read are never watched.
 const maxAdmitted = 128
 
 // Server answers one host's [Remote], in a place.
@@ -141,7 +141,7 @@ func (s *Server) admit(a portableAdmission) (Plan, error) {
 }
 
 func errUnknownTicket() error {
-	return sdk.NewError(sdk.ErrConnectionLost, "the connection to the session's place was made anew during the call, so nothing ran").WithFix("try again")
+	return sdk.NewError(sdk.ErrConnectionLost, "the connection to the session's place was reopened during the call, so nothing ran").WithFix("try again")
 }
 
 func (s *Server) watch(ticket string) (bool, error) {

@@ -18,7 +18,7 @@ import (
 const (
 	// MaxArguments leaves room for the largest file, and its escapes.
 	MaxArguments = 2*sdk.MaxFileSize + 1<<20
-	// maxCommand is Linux's limit on one argument, less its NUL.
+	// maxCommand is Linux's limit on one argument, without its NUL.
 	maxCommand = 128<<10 - 1
 	// maxShort bounds paths, IDs and prose.
 	maxShort = 4095
@@ -264,7 +264,7 @@ func (a Args) check() error {
 	case len(a.Command) > maxCommand:
 		return invalid("the command is too long: %d bytes, and the kernel's argument limit is %d; write it to a script file, and run that", len(a.Command), maxCommand)
 	case strings.ContainsRune(a.Command, 0):
-		return invalid(`the command holds a NUL character, which no argument can; make one with printf '\0'`)
+		return invalid(`the command holds a NUL character, which an argument cannot contain; make one with printf '\0'`)
 	case a.Command != "" && strings.TrimSpace(a.Command) == "":
 		return invalid("command is blank; send the command to run")
 	case max(len(a.Content), len(a.OldString), len(a.NewString)) > sdk.MaxFileSize:

@@ -83,7 +83,7 @@ const (
 		"An approval covers that one call, unless the policy message then lists the grant. A rejection is final: do not ask again."
 )
 
-// No description names the mode in force: told that it is read-only, a model gives up without trying.
+// No description names the current mode, because a model that is told that it is read-only gives up without trying.
 var definitions = []Definition{
 	{
 		Name:        Bash,
@@ -176,7 +176,7 @@ func Available(seams Seams) []Definition {
 	return slices.DeleteFunc(slices.Clone(definitions), func(d Definition) bool { return !seams.serve(d) })
 }
 
-// narrow leaves of an offer what the tool takes. A read needs no wider mode.
+// narrow returns the part of an offer that applies to this tool. A read needs no wider mode.
 func (d Definition) narrow(o Offer) Offer {
 	return Offer{Modes: o.Modes && d.subject != "" && !d.ReadOnly, Grants: o.Grants && d.subject != ""}
 }

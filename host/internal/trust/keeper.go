@@ -67,7 +67,8 @@ func (k *Keeper) Untrusted() (*safepath.Untrusted, error) {
 
 func (k *Keeper) untrusted() (*safepath.Untrusted, error) {
 	if stamp := stampAt(string(k.record)); k.recorded == nil || stamp != k.stamp || stamp == (filestat.Stamp{}) {
-		// By the end of the reading, a stamp may be old enough and yet have missed a change.
+		// Judge the stamp before reading the record. By the end of the reading, the stamp could look
+		// old enough and yet have missed a change.
 		reliable := stamp.Reliable()
 		entries, err := k.record.Entries()
 		if err != nil {

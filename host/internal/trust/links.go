@@ -15,8 +15,8 @@ import (
 
 const (
 	linkSurveyVersion = 1
-	// crowd is the number of names in one folder from which the folder's stamp stands for them all. It
-	// cannot stand for a few, since the home folder, which is on the way to much, changes all the time.
+	// crowd is the number of names in one folder from which on the folder's stamp is checked in place of each name.
+	// That is not done for a few names, since the home folder, which is on the way to many paths, changes all the time.
 	crowd = 16
 )
 

@@ -1,6 +1,6 @@
-// Package trust feeds the rule in [safepath] with every folder that a confined
-// command could have written, in this process or in any other that has shared
-// its state folder, and keeps the PATH that follows from that.
+// Package trust records every folder that a confined command could have written, in this process or in
+// any other that has used the same state folder. It applies the rule of package [safepath] to those
+// folders, and keeps the trusted PATH that results.
 package trust
 
 import (
@@ -31,7 +31,7 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// add is on the disk when it returns, since what the command then writes may outlast a crash.
+// add returns only once the entry is on the disk, since what the command then writes may outlast a crash.
 func (r Record) add(paths []string) error {
 	if err := os.MkdirAll(string(r), 0o700); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (r Record) Entries() ([]Entry, error) {
 			return nil, sdk.NewError(sdk.ErrSandboxUnavailable, "%s is in a format that this Cordon does not know", sdk.Visible(file)).
 				WithFix("upgrade Cordon, or point CORDON_STATE_DIR elsewhere")
 		}
-		// Whatever is no link was left by another program, or has just been collected.
+		// Anything that is not a link was left by another program, or has just been removed by gc.
 		if path, err := os.Readlink(file); err == nil {
 			entries = append(entries, Entry{file, path})
 		}

@@ -12,7 +12,7 @@ import (
 // Enclosing is the cgroup that somebody else has put this process in, as a container's runtime does.
 type Enclosing struct{ dir string }
 
-// Own returns the cgroup of this process. Without cgroup v2 that holds nothing.
+// Own returns the cgroup of this process. Without cgroup v2, the result enforces no limits.
 func Own() Enclosing { return Enclosing{dirOf(os.Getpid())} }
 
 // Holds reports whether the cgroup keeps all its processes together within the limits, and none of them can change that.

@@ -37,7 +37,7 @@ func (h Handle) Kill() {
 	}
 }
 
-// How long Remove waits for processes that are on their way out.
+// These bound how long Remove waits for processes that are exiting.
 const (
 	removeTries = 50
 	removePause = 2 * time.Millisecond
@@ -55,7 +55,7 @@ func (h Handle) remove() error { return errors.Join(unix.Rmdir(h.inner()), unix.
 // Group is the cgroups of one command.
 type Group struct {
 	Handle
-	// Shortfall is as the error of [Source.Lacks].
+	// Shortfall says why some of the limits are not enforced, as the error of [Source.Lacks] does.
 	Shortfall error
 
 	limits sdk.Limits
@@ -113,12 +113,14 @@ func (g *Group) build() error {
 
 // Hit returns the limit that the kernel has enforced by killing or refusing, or "".
 func (g *Group) Hit() sdk.Limit {
-	// A kill counts whoever ran short, be it the machine. An "oom" says that it was this group.
+	// The count of kills also rises when the whole machine runs short of memory. The count "oom" shows
+	// that this group's own limit was hit.
 	ranShort := counter(read(g.outer(), "memory.events"), "oom") + counter(read(g.inner(), "memory.events"), "oom")
 	if g.limits.Memory != 0 && ranShort > 0 && counter(read(g.inner(), "memory.events"), "oom_kill") > 0 {
 		return sdk.LimitMemory
 	}
-	// Before Linux 6.11 a refusal counts where the fork was tried, whichever ancestor's limit it met. The peak tells those apart.
+	// Before Linux 6.11 a refused fork is counted in the cgroup that tried it, even if it met an
+	// ancestor's limit. The peak number of processes tells the two cases apart.
 	refused := counter(read(g.outer(), "pids.events"), "max") + counter(read(g.inner(), "pids.events"), "max")
 	if peak := read(g.outer(), "pids.peak"); g.limits.Processes != 0 && refused > 0 && (peak == "" || number(peak) >= g.limits.Processes) {
 		return sdk.LimitProcesses
@@ -136,7 +138,8 @@ func (g *Group) Usage() *sdk.Usage {
 	}
 }
 
-// Close removes the group. One in which a daemon lives on keeps its limits, and goes with its home or in a later sweep.
+// Close removes the group. If a daemon lives on in it, the group keeps its limits, and is removed with
+// its home or in a later sweep.
 func (g *Group) Close() {
 	g.Remove()
 	inUse.Delete(g.serial)

@@ -40,7 +40,7 @@ func (h Home) prepare() (err error) {
 			if err := os.Mkdir(self, 0o755); err != nil && !errors.Is(err, os.ErrExist) {
 				return err
 			}
-			// It may have ended. One that stays behind fails the next step.
+			// The process may have ended. If one stays behind, the next step fails.
 			_ = write(self, "cgroup.procs", pid)
 		}
 		if err = handDown(h.dir); !errors.Is(err, unix.EBUSY) {

@@ -12,7 +12,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// variable names a cgroup that was delegated to Cordon in a way that it cannot see for itself.
+// variable is the environment variable that names a delegated cgroup, for a delegation that Cordon
+// cannot detect by itself.
 const variable = "CORDON_CGROUP"
 
 // Source is where a [Home] can be had.
@@ -53,7 +54,8 @@ func mayMoveIn(dir string) bool {
 	return unix.Access(filepath.Join(dir, "cgroup.procs"), unix.W_OK) == nil
 }
 
-// isDelegated takes systemd's mark, or a cgroup that belongs to this user inside one that does not.
+// isDelegated accepts a cgroup that has systemd's delegation mark, or that belongs to this user while
+// its parent does not.
 func isDelegated(dir string) bool {
 	if dir == "" || !mayMoveIn(dir) {
 		return false
@@ -79,7 +81,7 @@ func named(name string) (Source, error) {
 		shared = filepath.Dir(shared)
 	}
 	if !mayMoveIn(shared) {
-		return Source{}, unavailable("the kernel lets this user move no process from Cordon's own cgroup to %s", sdk.Visible(dir)).
+		return Source{}, unavailable("the kernel does not let this user move a process from Cordon's own cgroup to %s", sdk.Visible(dir)).
 			WithFix("start Cordon inside the cgroup that %s names", variable)
 	}
 	return Source{dir: dir}, nil
@@ -104,7 +106,7 @@ func lacks(dir, list string, limits sdk.Limits) error {
 	}
 	swapping := strings.Contains(read("/proc", "swaps"), "\n")
 	if limits.Memory != 0 && swapping && read(dir, "memory.swap.max") == "" {
-		return unavailable("the kernel does not count swap, so a command can use that beyond its memory").
+		return unavailable("the kernel does not count swap, so a command can use swap beyond its memory limit").
 			WithFix("boot with swapaccount=1 on the kernel's command line")
 	}
 	return nil
@@ -117,8 +119,8 @@ func controllersFor(limits sdk.Limits) (names []string) {
 	return slices.Compact(names)
 }
 
-// Settle returns a home for the commands that the process pid starts, and moves that process if the kernel requires it.
-// An [sdk.ErrSandboxUnavailable] says that there is none to be had. Any other error may pass.
+// Settle returns a home for the commands that the process pid starts, and moves that process if the kernel requires
+// it. An [sdk.ErrSandboxUnavailable] says that no home is available here. Any other error may be temporary.
 func (s Source) Settle(ctx context.Context, pid int) (home Home, err error) {
 	home = Home{s.dir}
 	if s.socket != "" {

@@ -31,7 +31,8 @@ func findSystemd() (Source, error) {
 	// An agent may start Cordon with few variables.
 	for _, dir := range []string{os.Getenv("XDG_RUNTIME_DIR"), "/run/user/" + strconv.Itoa(os.Geteuid())} {
 		socket := filepath.Join(dir, "systemd", "private")
-		// A process in another pid namespace has the pid zero here, and would take our pids for its own.
+		// A systemd in another pid namespace shows here with pid zero. It cannot be used, because it
+		// would read our pids as pids of its own namespace.
 		if peer := listenerOf(socket); peer != nil && peer.Pid != 0 && int(peer.Uid) == os.Geteuid() {
 			if own := dirOf(int(peer.Pid)); filepath.Base(own) == "init.scope" {
 				return Source{dir: filepath.Dir(own), socket: socket}, nil
@@ -83,7 +84,7 @@ func startScope(ctx context.Context, socket string, pid int) (string, error) {
 	} else if err != nil {
 		return "", fmt.Errorf("the user's systemd did not answer: %w", errors.Join(ctx.Err(), err))
 	}
-	// The kernel's word counts, and not systemd's.
+	// Ask the kernel where the process is, and do not rely on systemd's answer.
 	if dir := dirOf(pid); filepath.Base(dir) == unit {
 		return dir, nil
 	}

@@ -11,7 +11,7 @@ import (
 
 // Target is a path as the kernel would resolve it.
 type Target struct {
-	// Path is canonical, but for a last link that the call does not follow.
+	// Path is canonical, except that a link in the last place stays if the call does not follow it.
 	Path string
 	// Slash and Dot say that the path was written with a trailing slash, or ended in "." or "..".
 	Slash, Dot bool
@@ -37,13 +37,13 @@ type Call struct {
 	// Flags are all of them, as the system has them, and Mode is chmod's.
 	Flags int
 	Mode  uint32
-	// NoReplace and Exchange are a rename's.
+	// NoReplace and Exchange are a rename's flags.
 	NoReplace, Exchange bool
 	// Device says that mknod is asked for a device node.
 	Device bool
 	// UID and GID are chown's, with -1 for no change.
 	UID, GID int
-	// Now says that utimes sets the present time, which takes only write permission.
+	// Now says that utimes sets the present time, which needs only write permission.
 	Now bool
 	// Attribute is the name of an extended attribute, and Remove says that it must exist.
 	Attribute string
@@ -118,7 +118,8 @@ type Ruling struct {
 	Action Action
 	// Denial has an Op if the call is refused and would have done something outside the sandbox.
 	Denial sdk.Denial
-	// Anyway is how a refused call without a denial would have failed. It is zero if it would have done nothing.
+	// Anyway is the errno with which a refused call that is not a denial would have failed outside the
+	// sandbox. It is zero if the call would have succeeded without doing anything.
 	Anyway syscall.Errno
 	// Errno is what a denial fails with, where that is not the runner's usual errno.
 	Errno syscall.Errno

@@ -19,10 +19,11 @@ type Judge struct {
 	Stdio []string
 	// OwnTerminals says that the command has pseudo-terminals apart from the host's.
 	OwnTerminals bool
-	// HidesByGrants says that the runner hides a path by granting its siblings, so that its parents cannot be listed.
+	// HidesByGrants says that the runner hides a path by allowing each of its siblings, so that the
+	// path's parents cannot be listed.
 	HidesByGrants bool
 
-	// unmade is the last folder that the command was refused.
+	// unmade is the last folder that the command was not allowed to create.
 	unmade string
 }
 
@@ -40,7 +41,8 @@ func (j *Judge) Rule(c Call) Ruling {
 		return Ruling{Action: Refuse}
 	}
 	if c.Op == sdk.OpMkdir && j.isUnusedGrant(c.Target.Path) {
-		// The host made this folder so that the kernel had something to open, and the command expects to make it.
+		// The host created this folder as a placeholder for a grant, but the command expects to create
+		// it. So its mkdir succeeds without doing anything.
 		return Ruling{Action: Refuse}
 	}
 	op, why := j.object(c)
@@ -54,7 +56,8 @@ func (j *Judge) Rule(c Call) Ruling {
 	if effect && op == sdk.OpMkdir {
 		j.unmade = why.path
 	} else if c.Create && errno == syscall.ENOENT && sdk.Within(why.path, j.unmade) {
-		// Outside, the folder would be there. This tells `go env -w` from Go's telemetry, which gives up after the same mkdir.
+		// Outside the sandbox the refused folder would exist, so a write into it is a denial. This
+		// tells `go env -w` from Go's telemetry, which gives up after the same mkdir.
 		return Ruling{Action: Refuse, Denial: sdk.Denial{Op: sdk.OpCreate, Path: why.path}, Errno: errno}
 	}
 	ruling := Ruling{Action: Leave, Anyway: errno}
@@ -65,12 +68,13 @@ func (j *Judge) Rule(c Call) Ruling {
 			ruling.Errno = syscall.EACCES
 		}
 		if op == sdk.OpLink && !why.subtle && why.path == c.Source.Path {
-			// Every runner fails a link from outside in this way, on which programs copy the file instead.
+			// Every runner fails a hard link from outside with EXDEV, and programs respond by copying the file.
 			ruling.Errno = syscall.EXDEV
 		}
 	}
-	// A denial is never left to the kernel, whose grants follow files that have been moved: what is reported
-	// must not happen. A call that would succeed by doing nothing is left to do so, where the kernel might fail it.
+	// The witness refuses every denial itself, so that what it reports cannot happen. The kernel might
+	// allow the call, because its rules follow files that have been moved. A call that would succeed
+	// without doing anything is also answered here, because the kernel might fail it.
 	if why.subtle || errno == 0 {
 		ruling.Action = Refuse
 	}
@@ -140,7 +144,8 @@ func (j *Judge) objectToOpen(c Call) (sdk.Op, objection) {
 	}
 
 	node, errno := j.Disk.Lstat(path)
-	// A read-only mount stops neither a FIFO nor a descriptor from outside it, and an old Landlock no truncation.
+	// A read-only mount does not stop writes to a FIFO, or through a descriptor that was opened outside
+	// it. An old Landlock does not stop truncation.
 	why := objection{path, rule.Source != sdk.SourceDefault || node.Type == FIFO || c.Target.Reopened || c.Truncate && !c.Write}
 	switch {
 	case c.Temporary, c.Create && errno != 0:

@@ -8,8 +8,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Ledger collects a command's denials: each once, at most [sdk.MaxDenials], and
-// none that programs try only in passing.
+// Ledger collects a command's denials. It keeps each once, keeps at most [sdk.MaxDenials], and leaves
+// out the attempts that programs make in passing and can do without.
 type Ledger struct {
 	// ConfigHome is the command's user configuration folder, where Go keeps its telemetry.
 	ConfigHome string
@@ -18,7 +18,7 @@ type Ledger struct {
 
 type entry struct {
 	sdk.Denial
-	// A probe counts only if the command fails.
+	// probe marks an attempt that programs often survive. It is reported only if the command fails.
 	probe bool
 }
 
@@ -40,7 +40,7 @@ func (l *Ledger) Add(d sdk.Denial, program func() Program) {
 		return
 	}
 	added := entry{d, isNamespaceProbe(d, program)}
-	// Probes are counted apart, so that they crowd out none of the others.
+	// Probes have a limit of their own, so that they cannot crowd out the other denials.
 	alike := 0
 	for _, e := range l.entries {
 		if e.probe == added.probe {
@@ -52,7 +52,7 @@ func (l *Ledger) Add(d sdk.Denial, program func() Program) {
 	}
 }
 
-// Denials returns the list for a command that ended well or not.
+// Denials returns the denials to report, which depend on whether the command failed.
 func (l *Ledger) Denials(succeeded bool) (denials []sdk.Denial) {
 	for _, e := range l.entries {
 		if (!succeeded || !e.probe) && len(denials) < sdk.MaxDenials && !slices.Contains(denials, e.Denial) {
@@ -62,7 +62,8 @@ func (l *Ledger) Denials(succeeded bool) (denials []sdk.Denial) {
 	return denials
 }
 
-// isNamespaceProbe is for programs that try for a namespace, and have another way. A launcher has none, unless it only runs true.
+// isNamespaceProbe recognises a program that tries to make a namespace, and has a fallback if it
+// cannot. A launcher has no fallback, so it counts only if it merely runs true.
 func isNamespaceProbe(d sdk.Denial, program func() Program) bool {
 	mapsIDs := sdk.Within(d.Path, "/proc") && slices.Contains([]string{"uid_map", "gid_map", "setgroups"}, filepath.Base(d.Path))
 	if d.Op != sdk.OpMount && !mapsIDs {
@@ -109,7 +110,7 @@ func (l *Ledger) inPassing(d sdk.Denial, program func() Program) bool {
 		// opencode notes the project's id there at each start, and works it out again if it cannot.
 		return strings.Contains(filepath.Base(program().Path), "opencode")
 	case strings.Contains(d.Path+"/", "/dconf/"), d.Op == sdk.OpMkdir && filepath.Base(d.Path) == ".cache":
-		// To read a setting of the desktop's, gsettings asks to be told of changes, and does without.
+		// When gsettings reads a desktop setting, it also asks to be told of changes, and works without that.
 		p := program()
 		return p.isOneOf("gsettings") && len(p.Args) > 0 && p.Args[0] == "get"
 	case in("/proc") && filepath.Base(d.Path) == "mem":
@@ -126,12 +127,14 @@ func (l *Ledger) inPassing(d sdk.Denial, program func() Program) bool {
 	return false
 }
 
-// cachesBytecode is false for a program whose work is to write there. Any other may have Python built in.
+// cachesBytecode reports whether a program may be caching Python bytecode in passing. It is false for a
+// program whose job is to write there. Any other program may have Python built in.
 func cachesBytecode(p Program) bool {
 	return !p.isOneOf(literalTools...) && !slices.Contains(p.Args, "compileall") && !slices.Contains(p.Args, "py_compile")
 }
 
-// countsUsage is false for a program whose work is to change Go's telemetry.
+// countsUsage reports whether a program may be updating Go's telemetry counters in passing. It is false
+// for a program whose job is to change the telemetry settings.
 func countsUsage(p Program) bool {
 	return !p.isOneOf(literalTools...) && (len(p.Args) < 2 || p.Args[0] != "telemetry")
 }

@@ -173,7 +173,7 @@ func (j *Judge) predictRename(c Call) (bool, syscall.Errno) {
 	return errno == 0, errno
 }
 
-// mayMove adds that a folder with a new parent must be writable, for its ".." to change.
+// mayMove also checks that a folder which gets a new parent is writable, because its ".." entry must change.
 func (j *Judge) mayMove(from, to string, node Node) syscall.Errno {
 	errno := j.mayRemove(from, node)
 	if errno == 0 && node.Type == Dir && filepath.Dir(from) != filepath.Dir(to) {

@@ -2,8 +2,8 @@ package netproxy
 
 import "net/netip"
 
-// reachable returns those of an allowed name's addresses that may be dialled:
-// public ones, and others that the list names themselves.
+// reachable returns those of an allowed name's addresses that may be dialled: public ones, and others
+// that allow_hosts lists by address.
 func (l allowList) reachable(addrs []netip.Addr, port uint16) []netip.Addr {
 	var usable []netip.Addr
 	for _, addr := range addrs {

@@ -15,7 +15,8 @@ import (
 const (
 	// backdated allows for a client whose clock is behind.
 	backdated = 24 * time.Hour
-	// lifetime outlasts any session. What ends an authority is that its key was only ever in memory.
+	// lifetime outlasts any session. An authority really ends when its process does, because its key is
+	// only ever in memory.
 	lifetime = 365 * 24 * time.Hour
 )
 

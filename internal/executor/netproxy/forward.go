@@ -28,7 +28,7 @@ func routeOf(ctx context.Context) route {
 func (p *Proxy) newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy: func(r *http.Request) (*url.URL, error) { return routeOf(r.Context()).passedTo(), nil },
-		// The address that is given is ignored, for the route that was judged.
+		// The address argument is ignored. The connection follows the route that was checked against the policy.
 		DialContext: func(ctx context.Context, network, address string) (conn net.Conn, err error) {
 			if to := routeOf(ctx); to.passedTo() != nil {
 				conn, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
@@ -94,13 +94,14 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, to route, transp
 	proxy.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, to)))
 }
 
-// failDiscreetly leaves out the errors of net/http, which quote pieces of a reply that it could not parse.
+// failDiscreetly reports a failure without the errors of net/http, which quote pieces of a reply that
+// may hold a secret.
 func failDiscreetly(w http.ResponseWriter, r *http.Request, err error) {
 	_, own := errors.AsType[*ownError](err)
 	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
 		err = errors.Join(err, errors.New("the request was not sent; if you trust this server's authority, name it in Cordon's own SSL_CERT_FILE"))
 	} else if !own {
-		err = errors.New("the server broke off, or did not answer in the protocol that it was asked in")
+		err = errors.New("the server closed the connection, or answered in another protocol than that of the request")
 	}
 	fail(w, r, err)
 }

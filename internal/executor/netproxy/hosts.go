@@ -152,7 +152,7 @@ func parseHost(host string) (target, error) {
 	if host == "" || len(host) > maxNameLen {
 		return target{}, fmt.Errorf("the name is not 1 to %d characters long", maxNameLen)
 	}
-	// Before folding case, which would turn the Kelvin sign into a k.
+	// Check the characters before converting to lower case, which would turn the Kelvin sign into a k.
 	if strings.ContainsFunc(host, func(r rune) bool { return !nameRune(r) }) {
 		return target{}, errors.New("the name holds something other than letters, digits, dots, - and _")
 	}

@@ -43,7 +43,7 @@ func (p *Proxy) serveRequests(conn net.Conn, closed <-chan struct{}, handle http
 
 // tunnel serves CONNECT. It relays on the bare connection, which the kernel can splice.
 func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, bare net.Conn) {
-	// Not the request's context, which ends when a client has sent all that it has.
+	// This uses the proxy's context, because the request's context ends as soon as the client has sent all that it has.
 	to, upstream, err := p.connect(p.ctx, r.RequestURI)
 	if err != nil {
 		fail(w, r, err)

@@ -11,8 +11,8 @@ import (
 // tlsHandshake is the first byte that a TLS client sends.
 const tlsHandshake = 0x16
 
-// intercept answers a client in place of the hosts of some routes, so that it can add credentials to its requests.
-// The client has sent early already.
+// intercept answers a client in place of the hosts of some routes, so that it can add credentials to
+// its requests. early holds the bytes that the client has already sent.
 func (p *Proxy) intercept(conn net.Conn, early []byte, routes ...route) {
 	if len(early) == 0 {
 		_ = conn.SetReadDeadline(time.Time{})

@@ -15,7 +15,8 @@ import (
 	"time"
 )
 
-// mask is the spellings of some secrets. Each is overwritten with as many asterisks, so that lengths stay true.
+// mask holds the spellings of some secrets. Each is overwritten with the same number of asterisks, so
+// that lengths do not change.
 type mask []string
 
 // shortestEncoded keeps a scrap of base64 from matching everywhere.
@@ -90,7 +91,7 @@ func lowerASCII(text string) []byte {
 	return b
 }
 
-// begun returns the length of the longest end of text with which a spelling begins.
+// begun returns the length of the longest suffix of text that is a prefix of some spelling.
 func (m mask) begun(text []byte) int {
 	for n := len(text); n > 0; n-- {
 		end := string(text[len(text)-n:])
@@ -108,7 +109,8 @@ func (m mask) reader(src io.ReadCloser) io.ReadCloser {
 	for _, spelling := range m {
 		s.longest = max(s.longest, len(spelling))
 	}
-	// Not before the first Read, because reading a reply's body fills in its trailers, which the caller looks at first.
+	// The stream starts only at the first Read, because reading a reply's body fills in its trailers,
+	// which the caller looks at first.
 	start := sync.OnceFunc(func() {
 		go func() {
 			_, err := io.Copy(s, src)
@@ -177,7 +179,7 @@ func (s *maskedStream) passAllBut(n int) (err error) {
 	return err
 }
 
-// end drops what is held of a stream that broke, which may be most of a secret.
+// end drops the held-back part of a stream that broke, because that part may be most of a secret.
 func (s *maskedStream) end(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

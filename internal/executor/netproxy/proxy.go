@@ -44,7 +44,8 @@ type Options struct {
 	Injection *sdk.Injection
 	// Getenv, if set, gives the variables that name a proxy to chain to.
 	Getenv func(name string) string
-	// ByAddress has that proxy asked for the addresses that were judged, and never for a name. See [Delegates].
+	// ByAddress makes this proxy ask the upstream proxy for the addresses that were checked, and never
+	// for a name. See [Delegates].
 	ByAddress bool
 	// Roots verify servers. They default to the system's.
 	Roots *x509.CertPool

@@ -20,7 +20,7 @@ func (p *Proxy) relay(client, upstream net.Conn) {
 	<-sent
 }
 
-// pour copies one direction. Its end is passed on alone, because the answer may still be coming.
+// pour copies one direction. At its end it closes only that direction, because the answer may still be coming.
 func pour(dst, src net.Conn) {
 	_, err := io.Copy(dst, src)
 	if half, ok := dst.(interface{ CloseWrite() error }); ok && err == nil {

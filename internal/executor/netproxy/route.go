@@ -46,7 +46,8 @@ func (r route) staysHere() bool {
 	return len(r.addrs) > 0 && !slices.ContainsFunc(r.addrs, func(addr netip.Addr) bool { return !addr.IsLoopback() })
 }
 
-// loopback reports whether the route is this machine's loopback by name as well. Any other name is DNS's to move.
+// loopback reports whether the route is this machine's loopback by name as well. DNS could point any
+// other name elsewhere.
 func (r route) loopback() bool { return r.staysHere() && (r.name == "" || r.name == "localhost") }
 
 // loopbackRoutes are the three names of a port of the host's loopback. The first leads to both addresses.
@@ -76,7 +77,7 @@ func (p *Proxy) route(ctx context.Context, hostport string, plain bool) (route, 
 	if err != nil {
 		return refuse(sdk.Visible(hostport[:min(len(hostport), maxTargetLen)]), err.Error())
 	}
-	// The list comes first: looking up a name already sends it out.
+	// Check the list before resolving, because a DNS look-up already sends the name out of the sandbox.
 	allowedBy, ok := p.list.find(t)
 	if !ok {
 		return refuse(t.String(), "it is not in allow_hosts")
@@ -85,7 +86,7 @@ func (p *Proxy) route(ctx context.Context, hostport string, plain bool) (route, 
 	if r.via, err = p.upstreamFor(t, plain); err == nil && t.name != "" {
 		var found []netip.Addr
 		if found, err = p.lookup(ctx, t.name, r.via != nil && !p.byAddress); err != nil && r.via != nil {
-			err = fmt.Errorf("%w; under require_full_enforcement, the proxy that %s names is not asked for a name", err, r.via.variable)
+			err = fmt.Errorf("%w; under require_full_enforcement, Cordon does not pass host names to the proxy that %s names", err, r.via.variable)
 		}
 		if r.addrs = p.list.reachable(found, t.port); len(found) > 0 && len(r.addrs) == 0 {
 			return refuse(t.String(), fmt.Sprintf("it resolves to %s, which is not a public address and is not in allow_hosts", found[0].Unmap()))
@@ -102,7 +103,8 @@ func (p *Proxy) route(ctx context.Context, hostport string, plain bool) (route, 
 	return r, err
 }
 
-// lookup returns a name's addresses. Behind another proxy, often only that one can resolve names, so finding none is no error.
+// lookup returns a name's addresses. Behind an upstream proxy, often only that proxy can resolve names,
+// so finding no address is not an error.
 func (p *Proxy) lookup(ctx context.Context, name string, chained bool) ([]netip.Addr, error) {
 	limit := dialTimeout
 	if chained {
@@ -135,7 +137,7 @@ func (p *Proxy) connect(ctx context.Context, hostport string) (route, net.Conn, 
 	return r, conn, err
 }
 
-// join serves a tunnel that [Proxy.connect] opened, whose client has sent early already.
+// join serves a tunnel that [Proxy.connect] opened. early holds the bytes that the client has already sent.
 func (p *Proxy) join(client net.Conn, early []byte, to route, upstream net.Conn) {
 	if upstream == nil {
 		p.intercept(client, early, to)

@@ -21,7 +21,8 @@ import (
 // upstream is a proxy that stands between this machine and the network.
 type upstream struct {
 	url *url.URL
-	// variable named it. Messages say that, and never the URL, which may hold a password.
+	// variable is the environment variable that named the proxy. Messages give that name, and never the
+	// URL, which may hold a password.
 	variable string
 	roots    *x509.CertPool
 }
@@ -63,7 +64,8 @@ func (p *Proxy) upstreamFor(t target, plain bool) (*upstream, error) {
 	if value == "" {
 		return nil, nil
 	}
-	// The library only judges no_proxy. Given a URL that it cannot parse, it would connect directly.
+	// The library is used only to evaluate no_proxy. If it were given a proxy URL that it cannot parse,
+	// it would connect directly.
 	_, exempt := lookUp("no_proxy")
 	judge := (&httpproxy.Config{HTTPProxy: "http://upstream", NoProxy: exempt}).ProxyFunc()
 	if through, _ := judge(&url.URL{Scheme: "http", Host: t.String()}); through == nil {
@@ -108,7 +110,7 @@ func (u *upstream) loginMask(plain bool) mask {
 	return mask{}.with(base64.RawStdEncoding.EncodeToString([]byte(u.login())))
 }
 
-// passwordMask is for error pages alone: a password may be a word that an ordinary file holds too.
+// passwordMask is used only for error pages, because a password may be a word that also occurs in an ordinary file.
 func (u *upstream) passwordMask(plain bool) mask {
 	if u.loginMask(plain) == nil || u.password() == "" {
 		return nil

@@ -17,13 +17,15 @@ type Spec struct {
 	Dir       string
 	// Files become descriptors 0, 1, 2 and so on.
 	Files []*os.File
-	// Wrapped is how many of Argv's last words are the command, when the rest is a runner.
+	// Wrapped is the number of words at the end of Argv that are the command itself. The words before
+	// them are a runner.
 	Wrapped int
 	// Terminal keeps the caller's session and process group. Otherwise the process leads a new group, in another session.
 	Terminal bool
 	// Contain ends every descendant with the process, where the platform can, and not only its group.
 	Contain bool
-	// Pauses says that the process is a runner that will be stopped once its command has ended, to see what that left.
+	// Pauses says that the process is a runner that will be paused once its command has ended, so that
+	// the reaper can see what the command left running.
 	Pauses bool
 	// Cgroup, if set, is the handle of a group that the process is in before its program starts. Only a reaper takes one.
 	Cgroup string
@@ -49,7 +51,7 @@ type Exit struct {
 	// Signal is zero unless one killed the process.
 	Signal   syscall.Signal
 	TimedOut bool
-	// Sent is the last signal that stopping the tree took, if any.
+	// Sent is the last signal that was sent to stop the tree, if any.
 	Sent syscall.Signal
 	// Left is what was still running, and was ended. Only a reaper finds out.
 	Left *sdk.Leftovers

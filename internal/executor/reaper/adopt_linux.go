@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// family is this process's children. Being a subreaper is a property of a whole process, so this is one too.
+// family holds this process's children. Being a subreaper is a property of a whole process, so there is
+// only one family.
 var family = struct {
 	sync.Mutex
 	adopting bool

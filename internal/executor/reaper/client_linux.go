@@ -34,7 +34,8 @@ type Reaper struct {
 
 // Start starts a reaper, and does not wait for it to be ready. Only one for a terminal can run a [process.Spec] with Terminal.
 func Start(terminal bool) (*Reaper, error) {
-	// Either keeps the terminal's signals, and a kill of the owner's group, away from it.
+	// A new process group or a new session keeps the reaper from the terminal's signals, and from a
+	// kill of the owner's group.
 	attr := &syscall.SysProcAttr{Setpgid: terminal, Setsid: !terminal}
 	return connect(func(requests, control int) (helper, error) { return startHelper(reaperName, attr, requests, control) }, false)
 }
@@ -60,8 +61,8 @@ func connect(start func(requests, control int) (helper, error), inMachine bool) 
 	return &Reaper{helper: h, inMachine: inMachine, requests: socket{fd: pair[0]}, control: os.NewFile(uintptr(control[1]), "control")}, nil
 }
 
-// Arm puts every later command under a filter. With listen it returns the
-// filter's listener. A reaper that fails to arm is unchanged, but for no_new_privs.
+// Arm puts every later command under a filter. With listen it returns the filter's listener. A reaper
+// that fails to arm is unchanged, except that it has no_new_privs.
 func (r *Reaper) Arm(filter seccomp.Program, listen bool) (listener int, err error) {
 	h := header{Op: opArm}
 	if listen {
@@ -92,7 +93,8 @@ func (r *Reaper) Spawn(spec process.Spec) (process.Tree, error) {
 	}
 	if spec.Terminal {
 		h.Group = uint32(unix.Getpgrp())
-		// It will ignore the keyboard's signals from here on, and so would a later command.
+		// The reaper will ignore the keyboard's signals from here on. A later command would inherit
+		// that, so the reaper is not used again.
 		r.spent.Store(true)
 	}
 	files := make([]int, len(spec.Files))
@@ -131,7 +133,7 @@ func (r *Reaper) await() (reply, []byte, error) {
 	return answer, body, nil
 }
 
-// lost does not wrap the cause, which must not pass for the errno of a spawn.
+// lost does not wrap the cause, because a caller could mistake it for the errno of a failed spawn.
 func (r *Reaper) lost(cause error) error {
 	r.spent.Store(true)
 	return fmt.Errorf("the process that watches over the command ended: %v", cause) //nolint:errorlint // see above
@@ -190,7 +192,7 @@ func (r *Reaper) Signal(sig syscall.Signal) { r.signal(byte(sig)) }
 func (r *Reaper) Forward(sig syscall.Signal) { r.signal(byte(sig) | forwardBit) }
 
 func (r *Reaper) signal(b byte) {
-	// The signal may arrive after the command has ended, so there must be no next one.
+	// The signal may arrive after the command has ended, and hit the next command. So the reaper is not used again.
 	r.spent.Store(true)
 	_, _ = r.control.Write([]byte{b})
 	// Without signal scoping a command could have stopped its reaper.
@@ -205,7 +207,7 @@ func (r *Reaper) Close() {
 	_ = r.control.Close()
 	closeAll(r.requests.fd)
 	if !r.inMachine {
-		// A reaper with a standby is left to end by itself, so that it reaps that.
+		// A reaper that has a standby is left to end by itself, so that it can reap the standby.
 		r.collect(cmp.Or(r.parting, unix.SIGKILL))
 	}
 	if r.spent.Load() {

@@ -20,7 +20,7 @@ import (
 
 const (
 	gateName = "cordon-gate"
-	// disguise starts each of the command's variables, so that none of them steers the gate's own runtime.
+	// disguise is prefixed to each of the command's variables, so that none of them affects the gate's own Go runtime.
 	disguise = "CORDON_GATE_"
 	// unplaced marks an errno as that of moving the process, and not of starting its program.
 	unplaced = 1 << 16
@@ -65,7 +65,7 @@ func (s *server) forkPlaced(argv []string, attr *syscall.ProcAttr, group int) (i
 	return pid, nil
 }
 
-// openGate returns once the gate has become its program. Such a gate says "ready", and then nothing.
+// openGate returns once the gate has become its program. A gate that succeeds says "ready", and then nothing more.
 func (s *server) openGate(pid int, gate socket) error {
 	hear := func() (errno uint32, spoke bool) {
 		for gate.staysQuiet(nudgeAfter) {
@@ -93,7 +93,7 @@ func init() {
 	if len(os.Args) < 3 || os.Args[0] != gateName {
 		return
 	}
-	// The signal at the parent's death is set on this thread alone.
+	// The parent-death signal is set only on this thread, so this thread must be the one that calls exec.
 	runtime.LockOSThread()
 	if fd, err := strconv.Atoi(os.Args[1]); err == nil && startedByOwner(fd) {
 		passGate(fd, os.Args[2:])
@@ -105,7 +105,7 @@ func init() {
 func passGate(fd int, argv []string) {
 	unix.CloseOnExec(fd)
 	if isShielded() {
-		// Go has replaced what the runner was to inherit.
+		// Go's runtime has replaced the ignored signals that the runner was meant to inherit, so ignore them again.
 		signal.Ignore(keyboardSignals...)
 	}
 	var env []string

@@ -16,8 +16,9 @@ type helper int
 // startHelper hands the files over as descriptors 3 and up.
 func startHelper(name string, attr *syscall.SysProcAttr, files ...int) (helper, error) {
 	const none = ^uintptr(0)
-	// With a processor to spare, Go's monitor thread polls for as long as a reaper waits in a system call.
-	// A machine needs one all the same, since a fork keeps its own from the other reapers.
+	// A helper gets one processor, because with a spare one Go's monitor thread polls for as long as a
+	// reaper waits in a system call. A machine needs a spare all the same, because a fork blocks its
+	// processor, which the other reapers need.
 	processors := "GOMAXPROCS=1"
 	if name == machineName {
 		processors = "GOMAXPROCS=2"

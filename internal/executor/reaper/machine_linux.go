@@ -16,9 +16,9 @@ import (
 
 // machine is a [Machine] from the inside. It stays outside the pid namespace, where no command can name it.
 //
-// The kernel hands every orphan to the namespace's first process, so parents do not say whose it is. Each
-// command therefore gets an IPC namespace of its own, which no process can join without a capability. An
-// orphan outlives a command only if its IPC namespace is that of another, which is still running.
+// The kernel hands every orphan to the namespace's first process, so an orphan's parent does not show which command it
+// came from. Each command therefore gets an IPC namespace of its own, which no process can join without a capability.
+// An orphan outlives a command only if its IPC namespace belongs to another command that is still running.
 type machine struct {
 	// first is the pid of the first process, and pids a handle on its namespace.
 	first, pids int
@@ -80,7 +80,8 @@ func (m *machine) boot(ownNetwork bool) (err error) {
 	if _, err := os.Stat("/proc/" + strconv.Itoa(os.Getpid()) + "/task/" + strconv.Itoa(unix.Gettid()) + "/children"); err != nil {
 		return err
 	}
-	// The network comes first, since any command can read the first process's connections in /proc/1/net.
+	// The network is made before the first process starts, since any command can read that process's
+	// connections in /proc/1/net.
 	if ownNetwork {
 		if err := m.leaveNetwork(); err != nil {
 			return err
@@ -127,7 +128,7 @@ func (m *machine) fork(s *server, program string, argv []string, attr *syscall.P
 	if err != nil {
 		return 0, err
 	}
-	// A process that has ended already gets no mark, and then any command's end is the end of what it left.
+	// If the process has already ended, it gets no mark. What it left running is then killed when any command ends.
 	unfiltered(func() {
 		var st unix.Stat_t
 		if handle, err := unix.Open(namespaceOf(pid, "ipc"), unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
@@ -156,8 +157,9 @@ func (m *machine) topProcesses(s *server) []int {
 	return append(childrenOfThread(os.Getpid(), s.thread), m.orphansOf(s)...)
 }
 
-// orphansOf returns every orphan that is not known to be another reaper's. One that is ending counts too,
-// so an empty answer means that the kernel's list, which is not read in one step, skipped none.
+// orphansOf returns every orphan that is not known to be another reaper's. The kernel's list is not
+// read in one step, and can skip an entry when another is removed. Orphans that are ending are returned
+// too, so an empty answer shows that none was skipped.
 func (m *machine) orphansOf(s *server) []int {
 	orphans := childrenOfThread(m.first, m.first)
 	if len(orphans) == 0 {

@@ -31,8 +31,8 @@ const (
 	opSpawn
 	// opStandby starts the launcher in the body ahead of the next opSpawn. It has no reply.
 	opStandby
-	// A machine takes the rest. It answers opBoot once it is ready, opListen and opSocket
-	// with the sockets, and opReaper, which brings a new reaper's two descriptors, not at all.
+	// The remaining operations are for a machine. It answers opBoot once it is ready, and answers opListen and
+	// opSocket with the sockets. It does not answer opReaper, which brings a new reaper's two descriptors.
 	opBoot
 	opReaper
 	opListen

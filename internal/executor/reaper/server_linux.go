@@ -52,7 +52,7 @@ func (s *server) serve() {
 			err = s.run(h, files, body)
 		}
 		if err != nil && !errors.Is(err, errFinished) {
-			// The owner, which would have removed it, may be dead.
+			// The reaper removes the cgroup itself, because the owner, which would normally do so, may be dead.
 			unfiltered(s.group.Remove)
 		}
 		if err != nil {
@@ -87,7 +87,7 @@ func (s *server) arm(h header, body []byte) error {
 	if err != nil {
 		return s.requests.sendReply(reply{Errno: errnoOf(err)}, "")
 	}
-	// With no copy kept here, watched calls fail at once when the owner dies.
+	// The reaper keeps no copy of the listener, so that watched calls fail at once when the owner dies.
 	defer closeAll(listener)
 	unfiltered(func() { err = s.requests.sendReply(reply{}, "", listener) })
 	return err
@@ -112,7 +112,8 @@ func (s *server) run(h header, files []int, body []byte) error {
 		}
 		s.sweep()
 	default:
-		// An unconfined command may leave a daemon, which a later sweep would take for its own.
+		// An unconfined command may leave a daemon running, which the sweep after a later command would
+		// kill. So this reaper runs no more commands.
 		left, done.Last = s.linger(pid), 1
 		_ = unix.Kill(-pid, unix.SIGKILL)
 	}
@@ -164,8 +165,8 @@ func asFiles(fds []int) (files []uintptr) {
 	return files
 }
 
-// await reaps orphans as they end, until pid does. A runner takes what is left of a
-// command down with it, so one that has been paused first is held while the reaper lingers.
+// await reaps orphans as they end, until pid does. When a runner exits, it kills what the command left
+// running. So a runner that has been paused stays paused while the reaper looks at those processes.
 func (s *server) await(pid int, pauses bool) (status unix.WaitStatus, left []string) {
 	for {
 		ended, err := unix.Wait4(-1, &status, s.waitOptions()|unix.WUNTRACED, nil)

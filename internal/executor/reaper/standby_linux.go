@@ -32,7 +32,8 @@ func stampOf(program string) stamp {
 // maxOrder leaves a longer command line to an ordinary start, whose failure says that it is too long.
 const maxOrder = 100 << 10
 
-// standbyDelay lets the last command's result reach its caller first. Loading a program takes a processor for as long as that does.
+// standbyDelay lets the last command's result reach its caller before a standby starts. Loading a
+// program would compete with that for a processor.
 const standbyDelay = 2 * time.Millisecond
 
 // startStandby may fail, and then the next command starts the ordinary way.
@@ -44,7 +45,8 @@ func (s *server) startStandby(program string) {
 	}
 	defer closeAll(pair[1])
 	waiting := &standby{program: program, stamp: stampOf(program), socket: pair[0]}
-	// Each thread that the launcher's runtime starts must be ended before the command can begin. The order brings its own variables.
+	// The launcher gets one processor, because each thread that its runtime starts must be ended before
+	// the command can begin. The command's own variables come with the order.
 	attr := &syscall.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=1"}, Files: []uintptr{0, 1, 2, launch.OrderFD: uintptr(pair[1])}}
 	if waiting.pid, err = s.fork(program, []string{program, launch.StandbyFlag}, attr, 0); err != nil {
 		closeAll(pair[0])

@@ -30,7 +30,8 @@ func (c *command) signal(all []int, sig syscall.Signal, firstOnly bool) {
 		// The runner is still setting up.
 		targets = all
 	case !firstOnly && slices.Contains(all, c.leader) && !slices.Contains(targets, c.leader):
-		// The runner would end with the first process, and cut short the grace of the others.
+		// Pause the runner. Otherwise it would exit with the command's first process, and cut short the
+		// grace period of the others.
 		_ = unix.Kill(c.leader, unix.SIGSTOP)
 	}
 	if firstOnly {
@@ -39,7 +40,7 @@ func (c *command) signal(all []int, sig syscall.Signal, firstOnly bool) {
 	for _, pid := range targets {
 		_ = unix.Kill(pid, sig)
 		if !firstOnly {
-			// A stopped process would sit on TERM until it was killed.
+			// A stopped process would not act on TERM, so wake it.
 			_ = unix.Kill(pid, unix.SIGCONT)
 		}
 	}
@@ -137,7 +138,8 @@ func (s *server) sweep() {
 	}
 }
 
-// killAll is false if all are what an unconfined command started as another user.
+// killAll returns false if it could kill none of the processes, as when an unconfined command started
+// them all as another user.
 func killAll(pids []int) bool {
 	progress := len(pids) == 0
 	own, _ := unix.Getsid(0)

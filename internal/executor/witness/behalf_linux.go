@@ -11,9 +11,10 @@ import (
 	"github.com/cordon/cordon/internal/regular"
 )
 
-// These change files on a command's behalf. They act outside its sandbox, so they follow no symbolic link.
+// The functions in this file change files on a command's behalf. They act outside its sandbox, so they
+// follow no symbolic link.
 
-// inFolder lends use the folder that holds a canonical path.
+// inFolder opens the folder that holds a canonical path, and calls use with it.
 func inFolder(path string, use func(dir int, name string) error) error {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	dir, err := unix.Openat2(unix.AT_FDCWD, filepath.Dir(path), &how)
@@ -64,7 +65,7 @@ func openRegular(path string, flags int) (file *os.File, err error) {
 	return file, err
 }
 
-// onFile returns what makes a change to a regular file that has one name.
+// onFile returns a function that applies a change to a regular file, provided that the file has no other hard link.
 func onFile(path string, change func(fd int) error) func() error {
 	return func() error {
 		file, err := openRegular(path, unix.O_WRONLY)

@@ -14,8 +14,8 @@ import (
 // pidfdThread lets a pidfd stand for one thread (Linux 6.9).
 const pidfdThread = unix.O_EXCL
 
-// caller keeps handles on the thread that called last, since calls come in runs.
-// If its id has passed to another thread, they lead nowhere and the call fails.
+// caller keeps handles on the thread that called last, since one thread usually makes many calls in a
+// row. If its id has been reused by another thread, the handles lead nowhere and the call fails.
 type caller struct {
 	pid int
 	// fds is its fd folder in /proc, and pidfd a pidfd. Each is -1 until needed.

@@ -36,7 +36,7 @@ func (c call) cross(asked denial.Call) answer {
 		return proceed
 	}
 	if mount := from.findOutside(); mount == 0 || mount != to.findOutside() {
-		// It fails outside the sandbox too, or one of the folders is the command's own.
+		// Either the call fails outside the sandbox too, or one of the folders exists only in the sandbox.
 		return proceed
 	}
 	plain := !asked.Exchange && !asked.Source.Slash && !asked.Source.Dot && !asked.Target.Slash && !asked.Target.Dot
@@ -62,7 +62,7 @@ func (c call) cross(asked denial.Call) answer {
 // command that may write to only one of them, as after a grant has ended, could then change the other.
 func (c call) joinsPlaces(asked denial.Call) bool {
 	from, to := c.judge.Policy.Decide(asked.Source.Path), c.judge.Policy.Decide(asked.Target.Path)
-	// Whoever may write to one of these may write to the others.
+	// A command that may write to one of these places may write to all of them, so they count as one place.
 	own := func(r sdk.Rule) bool {
 		return r.Source == sdk.SourceWorkspace || r.Source == sdk.SourceCache || r.Source == sdk.SourceWorktree
 	}

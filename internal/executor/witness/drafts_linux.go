@@ -28,7 +28,8 @@ type draft struct {
 	denied sdk.Denial
 }
 
-// takesDrafts is for the programs that need them. Any other is better served by an error than by a write that may come to nothing.
+// takesDrafts reports whether the caller is one of the programs that need drafts. Any other program is
+// better served by an error than by a write that may later be dropped.
 func (c call) takesDrafts(f gitcheck.File) bool {
 	programs := []string{"git"}
 	if f.Role == gitcheck.Generated {
@@ -47,7 +48,8 @@ func (c call) draft(f gitcheck.File, asked denial.Call, denied sdk.Denial) (_ an
 		return result(err), true
 	}
 	if f.Role == gitcheck.CommonPointer && denied.Op == sdk.OpCreate {
-		// Git reads this back before its next watched call, and it is always the same. The draft is still checked.
+		// Git reads this file back before its next watched call, so write it now. Its content is always
+		// the same, and the draft is still checked.
 		_ = rewrite(f, "../..\n")
 	}
 	c.git.keep(&draft{f, os.NewFile(uintptr(fd), f.Path), denied})

@@ -34,7 +34,8 @@ func (c call) rule(asked denial.Call) answer {
 		return c.assist(asked)
 	}
 	if asked.Op == sdk.OpMkdir && ruling == (denial.Ruling{Action: denial.Refuse}) {
-		// The host made this folder, and removes it afterwards unless its time shows that the command wanted it.
+		// The host created this folder as a placeholder, and removes it afterwards unless its time has
+		// changed. Change the time, to show that the command wanted the folder.
 		_ = inFolder(asked.Target.Path, func(dir int, name string) error { return unix.UtimesNanoAt(dir, name, nil, unix.AT_SYMLINK_NOFOLLOW) })
 	}
 	if ruling.Action != denial.Refuse {
@@ -46,7 +47,8 @@ func (c call) rule(asked denial.Call) answer {
 	return answer{errno: ruling.Anyway}
 }
 
-// assist answers a permitted call. Most are left to the kernel, but for those that the sandbox would spoil by the way.
+// assist answers a permitted call. Most are left to the kernel, except those that the sandbox would
+// break as a side effect.
 func (c call) assist(asked denial.Call) answer {
 	verdict := proceed
 	if c.hides {
@@ -71,14 +73,14 @@ func (c call) policyFor(asked denial.Call) sdk.Policy {
 	}
 }
 
-// unresolved answers a call whose path led nowhere as the kernel should. Asking the
-// kernel instead would turn any difference between the two into a way past the witness.
+// unresolved answers a call whose path could not be resolved, with the error that the kernel should give. Letting
+// the kernel decide would turn any difference between its resolution and ours into a way past the witness.
 func (c call) unresolved(err error) answer {
 	switch {
 	case errors.Is(err, errTooDeep):
 		return proceed
 	case errors.Is(err, unix.EPERM) && !c.guard:
-		// The caller cannot be inspected, and the runner needs no help to hold it.
+		// The caller cannot be inspected, but the runner enforces this policy without the witness's help.
 		return proceed
 	}
 	return result(err)

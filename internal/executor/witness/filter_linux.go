@@ -64,7 +64,8 @@ func (p Profile) Filter() seccomp.Program {
 		seccomp.If(unix.SYS_IOCTL, ioctls, seccomp.Allow),
 		noLeases(unix.SYS_FCNTL),
 		p.watched(),
-		// Its flags are in memory, out of a filter's sight. Every caller falls back to clone.
+		// The flags of clone3 are in memory, where a filter cannot see them. On ENOSYS every caller
+		// falls back to clone.
 		seccomp.If(unix.SYS_CLONE3, seccomp.Errno(unix.ENOSYS)),
 		seccomp.NoIOUring(),
 		seccomp.NoListeners(),
@@ -73,8 +74,8 @@ func (p Profile) Filter() seccomp.Program {
 	)
 }
 
-// staysInCgroup hides clone3, which starts a process in any of the user's cgroups given a descriptor
-// that was opened for reading. Neither a read-only mount nor Landlock has a say. Its number is the same in every ABI but x32.
+// staysInCgroup hides clone3, which starts a process in any of the user's cgroups given a descriptor that was opened
+// for reading. Neither a read-only mount nor Landlock prevents that. Its number is the same in every ABI but x32.
 func (p Profile) staysInCgroup() seccomp.Program {
 	if !p.Limited {
 		return nil
@@ -124,7 +125,8 @@ func (p Profile) watched() (program seccomp.Program) {
 func guardFilter() seccomp.Program {
 	return seccomp.Join(
 		seccomp.IfAbove(lastKnownCall, seccomp.Errno(unix.ENOSYS)),
-		// A process that cannot be inspected could write nothing, so it is told that it hid, and stays open.
+		// A process that made itself non-dumpable could not be inspected, and so could write nothing.
+		// The call therefore reports success and does nothing.
 		seccomp.If(unix.SYS_PRCTL, seccomp.Arg(0), seccomp.If(unix.PR_SET_DUMPABLE, seccomp.Errno(0)), seccomp.Allow),
 	)
 }

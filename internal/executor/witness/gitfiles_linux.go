@@ -30,7 +30,7 @@ func (c call) forGit(asked denial.Call, ruling denial.Ruling) (_ answer, answere
 	case target.Role == gitcheck.Lent:
 		act = c.changeLent(policy, target, asked)
 	case denied.Op == "":
-		// The call would fail outside the sandbox too.
+		// The call would fail outside the sandbox too, so there is nothing to do for git.
 	case op == sdk.OpRename && (target.Role == gitcheck.Config || target.Role == gitcheck.Head):
 		return c.commit(policy, target, asked)
 	case op == sdk.OpRead && target.Role != 0 && target.Role != gitcheck.Head:
@@ -42,7 +42,7 @@ func (c call) forGit(asked denial.Call, ruling denial.Ruling) (_ answer, answere
 	case op == sdk.OpUnlink && target.Removable:
 		act = func() error { return remove(target.Path, 0) }
 	case op == sdk.OpRmdir && (nameIsWritable(policy, target.Path) || gitcheck.HoldsRecords(policy, target.Path)):
-		// Only an empty folder can go, and that protects nothing.
+		// Only an empty folder can be removed, and an empty folder protects nothing.
 		act = func() error { return remove(target.Path, unix.AT_REMOVEDIR) }
 	case op == sdk.OpRename && c.movesOnlyCheckouts(policy, asked):
 		act = func() error {
@@ -59,7 +59,8 @@ func (c call) forGit(asked denial.Call, ruling denial.Ruling) (_ answer, answere
 	return result(c.asCaller(act)), true
 }
 
-// flipsExecutable is for the chmod by which `git init` learns whether modes work. Refused, it would set core.fileMode to false.
+// flipsExecutable recognises the chmod by which `git init` tests whether file modes work. If that were
+// refused, git would set core.fileMode to false.
 func flipsExecutable(asked denial.Call) bool {
 	var st unix.Stat_t
 	return unix.Lstat(asked.Target.Path, &st) == nil && (st.Mode^asked.Mode)&0o7777 == unix.S_IXUSR

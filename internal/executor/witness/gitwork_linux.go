@@ -56,7 +56,7 @@ func (c call) gitSubcommand() string {
 	return c.git.subcommand
 }
 
-// asGits returns a denial with what it means for git's work, and false if it means nothing.
+// asGits adds to a denial what it means for git's work. It returns false if the denial does not matter to git.
 func (c call) asGits(d sdk.Denial) (_ sdk.Denial, matters bool) {
 	switch {
 	case d.Op == sdk.OpRead:
@@ -87,7 +87,7 @@ func (g *gitWork) renaming(pid int, to string) {
 	}
 }
 
-// outcomes corrects the denials that git went on from.
+// outcomes updates the denials after which git went on.
 func (g *gitWork) outcomes(denials []sdk.Denial) []sdk.Denial {
 	for i, d := range denials {
 		if d.HalfDone != "" && g.updating[d.Path] == 0 {

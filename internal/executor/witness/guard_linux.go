@@ -18,9 +18,9 @@ const fileCaps = launch.KeptCapabilities
 // renameRetries bounds how often a file that is being renamed is looked for again.
 const renameRetries = 4
 
-// change rules on a call that changes a file's metadata. Under guard the kernel
-// never makes such a call, whose path or descriptor another thread could have
-// changed since: apply makes it, on a handle that is the file that was judged.
+// change rules on a call that changes a file's metadata. Under [Profile.Guard] the kernel never makes
+// such a call, because another thread could change its path or descriptor after the check. Instead,
+// apply makes the change, on a handle to the very file that was checked.
 func (c call) change(n name, asked denial.Call, apply func(handle int) error) answer {
 	judge := func() answer { return c.ruleChange(n, asked, apply) }
 	// No such call changes where a path leads.
@@ -62,7 +62,7 @@ func (c call) changeOpen(fd int, asked denial.Call, apply func(handle int) error
 	return result(c.asCaller(func() error { return apply(handle) }))
 }
 
-// ruleGuarded lets a file with no name left be changed, since that outlasts nothing.
+// ruleGuarded allows a change to a file that has no name left, since such a change cannot outlast the command.
 func (c call) ruleGuarded(f file, asked denial.Call) answer {
 	if f.nameless() {
 		return proceed
@@ -198,7 +198,7 @@ func (c call) asCaller(f func() error) error {
 		}
 		theirs &= caps[0].Effective
 	}
-	// All that was learnt through the pid is about the caller only if the caller is still waiting.
+	// A pid can be reused. What was learnt through it is about the caller only if the caller is still waiting.
 	if err := c.control(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
 		return err
 	}
@@ -213,8 +213,8 @@ func (c call) asCaller(f func() error) error {
 	return errors.Join(err, restoreErr)
 }
 
-// limitThread leaves the calling thread the file capabilities in keep that it may have, and returns
-// them. It also keeps what it takes to inspect a runner and to lease git's config, which open no file.
+// limitThread leaves the calling thread the file capabilities in keep that it may have, and returns them. It also keeps
+// the capabilities that are needed to inspect a runner and to lease git's config, which give no access to files.
 func limitThread(keep uint32) (uint32, error) {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var caps [2]unix.CapUserData

@@ -18,9 +18,10 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Git takes a hidden file for changed, and the files of a hidden folder for deleted. So the witness hands it an index in which
-// they have the skip-worktree bit, and a list of excluded names that has them too. It takes the bit out of each index that git
-// saves. This is a courtesy and guards nothing: the runner keeps the files closed either way.
+// Git takes a hidden file for changed, and the files of a hidden folder for deleted. So the witness
+// hands it an index in which they have the skip-worktree bit, and a list of excluded names that has
+// them too. It takes the bit out of each index that git saves. This only keeps git working, and
+// protects nothing: the runner keeps the files closed either way.
 
 // maxGitFile is far more than the index of a million files.
 const maxGitFile = 512 << 20
@@ -49,7 +50,8 @@ func (c call) hiddenFromGit(asked denial.Call) answer {
 	return c.substitute(path, co.exclude)
 }
 
-// checksOutHidden reports whether git is making a hidden file anew. It could not see the old one, which outside it would have removed first.
+// checksOutHidden reports whether git is creating a hidden file anew. Outside the sandbox git would
+// have removed the old file first, but here it could not see that file.
 func (c call) checksOutHidden(asked denial.Call) bool {
 	return (asked.Create || asked.Op == sdk.OpSymlink) && c.judge.Policy.Decide(asked.Target.Path).Access == sdk.AccessHidden &&
 		slices.Contains(updateCheckouts, c.gitSubcommand())
@@ -84,7 +86,7 @@ func (co checkout) hides(name []byte) bool {
 
 var literalPattern = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 
-// exclude adds a pattern for each hidden path, but for a folder in which a rule uncovers something.
+// exclude adds a pattern for each hidden path, except for a folder in which a rule uncovers something.
 func (co checkout) exclude(patterns []byte) []byte {
 	for _, name := range co.hidden {
 		uncovers := func(r sdk.Rule) bool { return r.Access != sdk.AccessHidden && sdk.Within(r.Path, co.top+"/"+name) }
@@ -208,7 +210,7 @@ func (c call) load(path string, access int) (f gitFile, err error) {
 	return f, err
 }
 
-// replace keeps the file's time, by which git tells the entries that it cannot trust.
+// replace keeps the file's modification time, which git uses to decide which index entries it cannot trust.
 func (f gitFile) replace(content []byte) error {
 	_, err := f.file.WriteAt(content, 0)
 	return errors.Join(err, f.file.Truncate(int64(len(content))), os.Chtimes(ownPath(int(f.file.Fd())), time.Time{}, f.modified))

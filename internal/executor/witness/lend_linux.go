@@ -15,10 +15,11 @@ import (
 // maxLocks bounds the lent lock files that a command holds at one time.
 const maxLocks = 256
 
-// isLock is for a file that git renames into place. Another git's would thus give a command a way into the real file.
+// isLock recognises a lock file, which git later renames into place. Access to another git's lock file
+// would therefore give a command a way into the real file.
 func isLock(path string) bool { return strings.HasSuffix(path, ".lock") }
 
-// mayTouch reports whether a lent name is no lock, or is a lock that this command made.
+// mayTouch reports whether a lent name is not a lock file, or is a lock that this command made.
 func (g *gitWork) mayTouch(path string) bool {
 	if !isLock(path) {
 		return true
@@ -66,7 +67,8 @@ func (c call) lend(path string, flags int) (_ answer, answered bool) {
 		_ = file.Close()
 		return sent, true
 	}
-	// A handle keeps the inode's number from passing to another lock. It is no open file, which would block a lease.
+	// Holding a handle keeps the inode's number from being reused for another lock file. An O_PATH
+	// handle is used, because an open file would block a lease.
 	handle, err := openPath(unix.AT_FDCWD, ownPath(int(file.Fd())))
 	_ = file.Close()
 	if err == nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Each call here says how to make its change on a handle, which may be O_PATH, for [call.change] to use under guard.
+// Each handler in this file says how to make its change on a handle, which may be O_PATH. [call.change]
+// uses that under [Profile.Guard].
 
 func ownPath(handle int) string { return "/proc/self/fd/" + strconv.Itoa(handle) }
 

@@ -151,7 +151,7 @@ func (c call) resolveText(dirfd int, path string, last lastLink, root string) (f
 		}
 	}
 	if !strings.Contains(path, "..") {
-		// A name in a folder that the kernel has just spelt out has no link before it.
+		// The kernel has just given the folder's canonical path, so there is no link before this name.
 		if target.Path = filepath.Join(start, path); base == path && !following || c.isPlain(target.Path, following) {
 			return file{Target: target}, nil
 		}
@@ -266,7 +266,7 @@ func (c call) step(path string, final bool, target *denial.Target) (text string,
 	dir, rel := c.view, relative(path)
 	err = unix.Fstatat(dir, rel, &st, unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil && (sdk.Within(path, "/dev") || c.rules.Decide(path).Access == sdk.AccessHidden) {
-		// The runner took it out of view, and the question is what the command was after.
+		// The runner has hidden this path, so look it up on the host to learn what the command wanted.
 		dir, rel = unix.AT_FDCWD, path
 		if !sdk.Within(path, "/dev") {
 			target.Through = path

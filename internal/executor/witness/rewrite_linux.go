@@ -22,7 +22,7 @@ var (
 )
 
 func unsafeHere(cause error) error {
-	return refusal{fmt.Errorf("this file cannot be changed safely, which takes its owner, a single name and a local file system (%w)", cause)}
+	return refusal{fmt.Errorf("this file cannot be changed safely: that needs a file that you own, with no other hard link, on a local file system (%w)", cause)}
 }
 
 // rewrite gives one of git's files new content, if that passes the check. The error is a [refusal] if not.
@@ -50,7 +50,7 @@ func rewrite(f gitcheck.File, text string) error {
 	if now, err := regular.Content(file, gitcheck.MaxSize); err != nil || string(now) != old {
 		return errors.Join(unix.EBUSY, err)
 	}
-	// Padding makes the first step leave a whole file, should there be no second.
+	// Pad the new text to the old length, so that the file is valid even if the truncation that follows never happens.
 	if err := overwrite(file, text+strings.Repeat("\n", max(len(old)-len(text), 0)), len(text)); err != nil {
 		return errors.Join(err, overwrite(file, old, len(old)))
 	}
@@ -88,7 +88,8 @@ const readerLimit = 2 * time.Second
 
 // lease waits until nobody else has a file open. The kernel then holds back whoever opens it, until it is closed.
 func lease(file *os.File) error {
-	// The kernel signals the holder for each one that waits. Go's runtime uses this signal itself, and minds no spare one.
+	// The kernel signals a lease's holder whenever another process waits for the file. Go's runtime
+	// uses this signal itself, and ignores extra ones.
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETSIG, int(unix.SIGURG))
 	for began := time.Now(); err == nil; time.Sleep(time.Millisecond) {
 		switch _, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); {
@@ -103,7 +104,8 @@ func lease(file *os.File) error {
 	return unsafeHere(err)
 }
 
-// create is [rewrite] for a missing file. That has no name, by which a command could change it, until it is whole.
+// create is [rewrite] for a missing file. The new file gets its name only once it is complete, so no
+// command can change it before then.
 func create(f gitcheck.File, text string) error {
 	if err := f.Check("", text); err != nil {
 		return refusal{err}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These tell whether anything is behind an address, without disturbing it.
+// The functions in this file tell whether a server is listening at an address, without disturbing it.
 
 // isServed reports whether the user could reach a live socket at path. Connecting a
 // datagram socket sends nothing, and a live stream socket answers with the wrong type.

@@ -168,7 +168,8 @@ func (s *Server) reply(id uint64, a answer) {
 	if a.proceed {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
-	// The caller takes over this processor at once, which Go's scheduler would mistake for a call that blocks.
+	// The kernel hands this processor to the caller at once, which Go's scheduler would mistake for a
+	// blocking call. A raw system call avoids that.
 	for errno := unix.EINTR; errno == unix.EINTR; {
 		_, _, errno = unix.RawSyscall(unix.SYS_IOCTL, uintptr(s.listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&r)))
 	}

@@ -79,8 +79,8 @@ func (c call) usesDecoys() bool {
 	return network.Mode == sdk.NetworkNone && len(network.AllowPorts) == 0 && !c.sockets.ownNetwork
 }
 
-// socket hands out a Unix socket in place of a forbidden IP one. It can reach no
-// IP address whatever races, and lets the command go on to name its destination.
+// socket hands out a Unix socket in place of a forbidden IP one. This decoy can reach no IP address,
+// whatever other threads do, and it lets the command go on to name its destination.
 func (c call) socket() answer {
 	if !c.usesDecoys() {
 		return proceed
@@ -174,7 +174,7 @@ func (c call) reachAbstract(name string) answer {
 		// The kernel may have chosen this name for a socket in the command's own network.
 		return proceed
 	}
-	// The service could start between the look and the call.
+	// Refuse the call here, because the service could start between this check and the kernel's connect.
 	return answer{errno: unix.ECONNREFUSED}
 }
 

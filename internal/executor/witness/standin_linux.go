@@ -11,8 +11,9 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// npm opens ~/.npmrc at every start, and ssh opens each private key to learn its public half. Such a read is
-// answered with the policy's stand-in, and says nothing yet. What the process does next shows whether it may have needed the secret.
+// npm opens ~/.npmrc at every start, and ssh opens each private key to learn its public half. Such a
+// read is answered with the policy's stand-in, and is not reported yet. What the process does next
+// shows whether it may have needed the secret.
 
 // passingRead is one such read.
 type passingRead struct {

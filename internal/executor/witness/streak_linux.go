@@ -11,14 +11,15 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// streak is a run of allowed calls, none of which can have changed where a path leads.
+// streak is a sequence of allowed calls, none of which can have changed where a path leads.
 //
-// Unpacking or deleting a tree is long runs of such calls. Within one, a name that no rule mentions needs no
-// second look at its folder, provided that mounts enforce every rule for a path that exists.
+// Unpacking or deleting a tree makes long sequences of such calls. Within a streak, a name that no rule mentions
+// needs no second look at its folder, provided that mounts enforce every rule for a path that exists.
 type streak struct {
 	// start and dir are the last call's folder, as the call named it.
 	start, dir string
-	// folders end with that one. Each of the others holds the next, so no link can have replaced it alone.
+	// folders is a chain of folders that ends with the last call's. Each holds the next, so none of
+	// them can have been replaced with a link on its own.
 	folders []openFolder
 	// at is the time of its last call.
 	at time.Duration
@@ -145,7 +146,7 @@ func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 	c.spelled = spelled{}
 	// The folder must be just where its name says, and not behind a link that could change unseen.
 	if plain := filepath.Join(start, dir); plainName && c.judged == filepath.Join(plain, base) && c.judge.Policy.Decide(plain).Access.Writable() {
-		// The last streak, which a call that is refused leaves in place, shares the array.
+		// Copy the slice, because it shares its array with the last streak, which stays in use if this call is refused.
 		here.folders = append(slices.Clip(here.above(filepath.Dir(plain))), openFolder{plain, now})
 		c.streak = here
 	}

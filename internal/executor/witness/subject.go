@@ -19,7 +19,8 @@ type Profile struct {
 	Reads bool
 	// Network also watches datagrams and the making of sockets.
 	Network bool
-	// Guard closes the metadata gap, and with it every way to make a call unseen.
+	// Guard makes the witness carry out metadata changes itself, which closes the metadata gap. It also
+	// closes every way to make a call unseen.
 	Guard bool
 	// MountsEnforce says that mounts enforce every rule for a path that exists. The mode,
 	// owner and times of a file that the command has open are then left to them, unreported.
@@ -48,7 +49,7 @@ type Subject struct {
 
 // Account is what the witness saw.
 type Account struct {
-	// Started says that the runner got as far as the command, and Ran that the command did something.
+	// Started says that the runner got as far as starting the command. Ran says that the command did something.
 	Started, Ran bool
 	Denials      []sdk.Denial
 	Obstacles    []sdk.Obstacle

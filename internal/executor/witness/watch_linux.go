@@ -86,7 +86,7 @@ func (s *Server) Expect() {
 	s.expecting = true
 }
 
-// End closes the account of a command that has ended, well or not.
+// End closes the account of a command that has ended, whether or not it succeeded.
 func (w *Watch) End(succeeded bool) Account {
 	w.mu.Lock()
 	w.watch = nil
@@ -121,7 +121,7 @@ func (c call) exec(program name, argv uint64) answer {
 	}
 	same, err := c.isCommand(argv)
 	if err != nil && c.guard {
-		// Left to run, it could be the command, and would never be held to account.
+		// Refuse the exec. It could be the start of the command, which would then run unwatched.
 		return result(err)
 	}
 	if !same {

@@ -29,7 +29,7 @@ func detect() (ABI, error) {
 	case 0:
 		return ABI(abi), nil
 	case unix.ENOSYS:
-		return 0, errors.New("this kernel has no Landlock (it takes Linux 5.13 or later)")
+		return 0, errors.New("this kernel has no Landlock (that needs Linux 5.13 or later)")
 	case unix.EOPNOTSUPP:
 		return 0, errors.New("this kernel has Landlock switched off (add it to the lsm= boot parameter)")
 	}

@@ -37,15 +37,15 @@ func Take() (Order, error) {
 		os.Exit(FailureExit)
 	}
 	if err := errors.Join(err, install(files)); err != nil {
-		return Order{}, Failure("cannot take the order", err)
+		return Order{}, Failure("cannot receive the command to start", err)
 	}
 	words := strings.Split(string(data), "\x00")
 	if len(words) < 4 || words[0] != strconv.Itoa(len(words)-3) {
-		return Order{}, errors.New("the order was cut short")
+		return Order{}, errors.New("the message with the command to start was cut short")
 	}
 	argc, err := strconv.Atoi(words[1])
 	if words = words[2 : len(words)-1]; err != nil || argc < 0 || argc >= len(words) {
-		return Order{}, errors.New("the order is malformed")
+		return Order{}, errors.New("the message with the command to start is malformed")
 	}
 	o := Order{Dir: words[0], Args: words[1 : 1+argc], Env: words[1+argc:]}
 	return o, Failure("cannot enter "+strconv.Quote(o.Dir), unix.Chdir(o.Dir))
@@ -73,7 +73,7 @@ func receive() (data []byte, files []int, err error) {
 	}
 }
 
-// install relies on each file having arrived under a higher number than any place.
+// install relies on each file having arrived under a higher descriptor number than any that it assigns.
 func install(files []int) error {
 	for place, fd := range files {
 		if err := unix.Dup3(fd, place, 0); err != nil {

@@ -19,7 +19,7 @@ import (
 // The view is made in place, by covering a copy of the host's. Mounts that the host makes later do not
 // appear in it, since they would be writable. No step follows a symbolic link.
 func (p Plan) Build() error {
-	// A table of descriptors that threads share takes milliseconds each time that it grows.
+	// Unshare the descriptor table too, because a table that threads share takes milliseconds each time that it grows.
 	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FILES); err != nil {
 		return failure("make a mount namespace at", "/", err)
 	}
@@ -34,7 +34,7 @@ func (p Plan) Build() error {
 	if err := p.lockHost(); err != nil {
 		return err
 	}
-	// Root needs no capability to write to /proc/sys.
+	// /proc is mounted read-only, because root needs no capability to write to /proc/sys.
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return failure("mount", "/proc", err)
 	}
@@ -99,7 +99,7 @@ func (r *ready) open(host *nolink.Folders) (err error) {
 	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV}
 	switch {
 	case r.Path == "/":
-		// A process's root does not move to what is mounted on it.
+		// Mounting on "/" would have no effect, because a process's root does not move to what is mounted on it.
 		return unix.EINVAL
 	case r.Kind == Link:
 		return nil
@@ -109,10 +109,10 @@ func (r *ready) open(host *nolink.Folders) (err error) {
 	case r.Kind == Writable:
 		attr.Attr_set = unix.MOUNT_ATTR_NODEV
 	case r.Kind == Covered:
-		// A device cannot be opened on a mount that allows none.
+		// Cover the file with /dev/null on a nodev mount, where it cannot be opened.
 		r.From = "/dev/null"
 	case r.Kind == Device:
-		// A device can still be written to, and its mode cannot be changed.
+		// On a read-only mount a device can still be written to, but its mode cannot be changed.
 		attr.Attr_set = unix.MOUNT_ATTR_RDONLY
 	}
 	dir, name, err := host.Holding(cmp.Or(r.From, r.Path))
@@ -156,7 +156,7 @@ func (r ready) attach(view *nolink.Folders) error {
 	if err != nil {
 		return err
 	}
-	// A cover on a link that has taken a hidden file's place would leave the file itself in view.
+	// If a link has replaced a hidden file, covering the link would leave the file itself in view.
 	var st unix.Stat_t
 	if r.Kind == Covered && unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
 		return unix.ELOOP
@@ -164,7 +164,8 @@ func (r ready) attach(view *nolink.Folders) error {
 	return unix.MoveMount(r.mount, "", dir, name, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-// makeMountPoint makes one, or a link, only in a folder that an earlier step made, and so never on the host's disk.
+// makeMountPoint creates a mount point or a link. It does so only in a folder that an earlier step
+// made, and so never on the host's disk.
 func (r ready) makeMountPoint(earlier []ready) error {
 	for _, outer := range slices.Backward(earlier) {
 		rest, inside := strings.CutPrefix(r.Path, outer.Path+"/")

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// console is the name that the caller's terminal has inside, where /dev/pts is another.
+// console is the name of the caller's terminal inside the sandbox, which has a /dev/pts of its own.
 const console = "/dev/console"
 
 // devSteps make a /dev with only the harmless devices in it.
@@ -31,7 +31,7 @@ func terminal() string {
 	return name
 }
 
-// furnishDev adds what programs expect of /dev, but for any name that a step has taken.
+// furnishDev adds what programs expect of /dev, except any name that a step has taken.
 func furnishDev() error {
 	errs := []error{unix.Mkdir("/dev/shm", 0o755), unix.Mkdir("/dev/pts", 0o755)}
 	for _, link := range [][2]string{

@@ -18,7 +18,8 @@ type folder struct {
 	fd     int
 }
 
-// Holding returns a descriptor, which stays its own, and the last name of an absolute path.
+// Holding returns a descriptor for the folder that holds an absolute path, and the path's last name.
+// The caller must not close the descriptor.
 func (f *Folders) Holding(target string) (dir int, name string, err error) {
 	if !path.IsAbs(target) {
 		return -1, "", unix.EINVAL

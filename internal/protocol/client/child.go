@@ -76,7 +76,7 @@ func (c *child) Start(context.Context) error {
 	if err != nil {
 		return err
 	}
-	// If this fails the plugin is dead already, and how it died says more.
+	// If this write fails, the plugin is already dead, and its exit status will explain more than this error.
 	_, _ = c.lifeline.Write(append(hello, '\n'))
 
 	lines := bufio.NewReader(stdout)
@@ -97,7 +97,8 @@ func (c *child) Start(context.Context) error {
 }
 
 func (c *child) spawn() (stdout *os.File, err error) {
-	// What the process gets is closed here in any case, and what the host keeps only on failure.
+	// theirs holds the files that the process gets, which are always closed here. ours holds the host's
+	// ends, which are closed only on failure.
 	var theirs, ours []io.Closer
 	defer func() {
 		if err != nil {
@@ -168,7 +169,7 @@ func (c *child) reap(cmd *exec.Cmd, stdout, stderr *os.File) {
 	_ = cmd.Wait()
 	c.state = cmd.ProcessState
 	c.ending.Store(true)
-	// A wrapper script's own children end when they see this.
+	// Closing the lifeline also ends the children of a wrapper script.
 	_ = c.lifeline.Close()
 	deadline := time.Now().Add(drainLimit)
 	_, _ = stdout.SetReadDeadline(deadline), stderr.SetReadDeadline(deadline)
@@ -192,8 +193,8 @@ func (c *child) kill(reason string) {
 	if c.process == nil {
 		return
 	}
-	// A connected plugin's children are left to it and its lifeline: one may be
-	// what ends the commands. Before that they can only be strays.
+	// Once a plugin has connected, its children are left to it and its lifeline, because one of them may be
+	// responsible for ending the commands. Before that, any children are strays, and are killed too.
 	if !c.connected.Load() {
 		killGroup(c.process.Pid)
 	}
@@ -226,7 +227,7 @@ func (c *child) killedFor() string {
 	return c.reason
 }
 
-// fate is a clause that says how the process ended. It is for after done.
+// fate returns a clause that says how the process ended. Call it only after done is closed.
 func (c *child) fate() string {
 	reason := c.killedFor()
 	c.mu.Lock()

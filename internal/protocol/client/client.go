@@ -34,7 +34,7 @@ type Spec struct {
 	Inherited []string
 	// Env is set on top of that, as NAME=value.
 	Env []string
-	// TrustedPath is the plugin's PATH. By default that is this process's, less its relative entries.
+	// TrustedPath is the plugin's PATH. By default that is this process's, without its relative entries.
 	TrustedPath string
 	// Dir is the plugin's working folder, by default the root.
 	Dir string
@@ -94,7 +94,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketBase()},
 		SyncStdout:       &logWriter{log: c.log},
 		SyncStderr:       &logWriter{log: c.log},
-		// The child keeps its own time and its own log.
+		// child has its own timeouts and its own log, so go-plugin's are turned off.
 		StartTimeout:        24 * time.Hour,
 		Logger:              hclog.NewNullLogger(),
 		PluginLogBufferSize: 16,
@@ -171,7 +171,7 @@ func (p *Process) watch() {
 			return
 		case <-ticker.C:
 		}
-		// An idle plugin keeps nobody waiting, and is left asleep.
+		// An idle plugin is not pinged, since no call is waiting for it.
 		if p.conn.inFlight.Load() == 0 {
 			continue
 		}

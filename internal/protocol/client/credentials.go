@@ -23,7 +23,8 @@ func newHello() (wire.Hello, error) {
 	template := &x509.Certificate{
 		Subject:  pkix.Name{CommonName: wire.ServerName},
 		DNSNames: []string{wire.ServerName},
-		// The key dies with the process, so dates would only let a wrong clock break things.
+		// The key lasts only as long as the process, so the certificate is always valid. Real dates
+		// would only let a wrong clock break the connection.
 		NotBefore:             time.Unix(0, 0),
 		NotAfter:              time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,

@@ -66,7 +66,7 @@ func spawnError(path string, err error) *StartError {
 	if errors.Is(err, syscall.ENOEXEC) {
 		e.Fix = "Build it for this system and architecture, or give the script a #! line."
 	} else if _, statErr := os.Stat(path); statErr == nil && errors.Is(err, fs.ErrNotExist) {
-		e.Fix = "The file is there, so its interpreter is not: check its #! line, which must not end in CRLF."
+		e.Fix = "The file exists, so its interpreter must be missing: check its #! line, which must not end in CRLF."
 	}
 	return e
 }

@@ -20,7 +20,7 @@ const (
 	tailLineSize = 300
 )
 
-// pluginLog passes what a plugin prints to the host's log, and keeps its last words.
+// pluginLog passes what a plugin prints to the host's log, and keeps its last lines.
 type pluginLog struct {
 	logger hclog.Logger
 

@@ -16,7 +16,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// startPinned starts cmd, if its program has the checksum or there is none to have.
+// startPinned starts cmd if its program has the expected checksum, or if no checksum is set.
 func startPinned(cmd *exec.Cmd, want string) error {
 	path, err := filepath.Abs(cmd.Path)
 	if filepath.IsAbs(cmd.Path) {

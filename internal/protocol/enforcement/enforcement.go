@@ -1,5 +1,5 @@
-// Package enforcement holds a runner to its word: what a policy needs and the runner
-// does not enforce is refused, or named as a gap.
+// Package enforcement compares what a policy needs with what a runner says that it enforces. Anything
+// that is missing makes it refuse the call or report a gap.
 package enforcement
 
 import (
@@ -25,7 +25,7 @@ func (v vetted) Confine(ctx context.Context, argv []string, policy sdk.Policy) (
 	}
 	relative := func(argv []string) bool { return len(argv) > 0 && !filepath.IsAbs(argv[0]) }
 	if len(c.Argv) == 0 || relative(c.Argv) || relative(c.Joined) || slices.Equal(c.Argv, argv) || c.Backend == "" {
-		return sdk.Confinement{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the sandbox plugin did not answer with a named backend and a runner's absolute path").
+		return sdk.Confinement{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the sandbox plugin did not answer with a runner's name and absolute path").
 			WithFix("check it with `cordon plugin test sandbox`")
 	}
 	return Confinement(policy, c)
@@ -82,8 +82,8 @@ func needs(p sdk.Policy, c sdk.Confinement) error {
 		{p.Network.Restricted() && len(p.Network.AllowPorts) > 0, sdk.FeatureNetworkPorts, "allow_ports"},
 	} {
 		if n.needed && !slices.Contains(c.Enforces, n.feature) {
-			return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s backend cannot enforce the policy's %s", c.Backend, n.setting).
-				WithFix("use a backend that can, such as bwrap, or remove the setting")
+			return sdk.NewError(sdk.ErrSandboxUnavailable, "the %s runner cannot enforce the policy's %s", c.Backend, n.setting).
+				WithFix("use a runner that can, such as bwrap, or remove the setting")
 		}
 	}
 	return nil
@@ -107,16 +107,17 @@ func ruleGap(decide func(path string) sdk.Rule, r sdk.Rule, c sdk.Confinement) (
 		return "", nil
 	case r.Vital && outer.Source == sdk.SourceGrant:
 		return "", sdk.NewError(sdk.ErrStateExposed,
-			"the granted folder %s holds Cordon's own %s, and the %s backend cannot keep a command out of it", sdk.Visible(outer.Path), sdk.Visible(r.Path), c.Backend).
+			"the granted folder %s holds Cordon's own %s, and the %s runner cannot keep a command out of it", sdk.Visible(outer.Path), sdk.Visible(r.Path), c.Backend).
 			WithFix("grant the folders in it that are needed, one by one")
 	case r.Vital:
 		return "", sdk.NewError(sdk.ErrStateExposed,
-			"the state folder %s lies in the writable folder %s, and the %s backend cannot keep a command out of it", sdk.Visible(r.Path), sdk.Visible(outer.Path), c.Backend).
+			"the state folder %s lies in the writable folder %s, and the %s runner cannot keep a command out of it", sdk.Visible(r.Path), sdk.Visible(outer.Path), c.Backend).
 			WithFix("pick another folder with --workspace, or move the state with CORDON_STATE_DIR")
 	case r.Exists() || r.Kind == sdk.KindSymlink:
 		return sdk.GapProtectedPaths, nil
 	case slices.Contains([]sdk.Source{sdk.SourceAgent, sdk.SourceAgentHome, sdk.SourceAgentState, sdk.SourceGit, sdk.SourceSecret}, r.Source):
-		// Nearly every workspace lacks some default name, and a gap that is always there says nothing.
+		// Nearly every workspace lacks some default protected name. A gap that every call had would
+		// tell the user nothing, so none is reported.
 		return "", nil
 	}
 	return sdk.GapProtectedNames, nil

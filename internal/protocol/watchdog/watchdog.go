@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// steps is how many pieces a wait is cut into. A stop of any length uses up one.
+// steps is how many pieces a wait is cut into. However long the process is stopped, that uses up only one piece.
 const steps = 10
 
 // AfterFunc calls f in its own goroutine after d, unless stop is called first.

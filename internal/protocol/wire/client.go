@@ -22,8 +22,8 @@ type Client struct {
 	Conn grpc.ClientConnInterface
 	// Peer names the other end in errors, such as `the plugin "bash-sandbox"`.
 	Peer string
-	// Hung ends a peer that is stuck, and Lost one whose connection has failed, and
-	// returns the error for its calls. Both get a clause that follows the peer's name.
+	// Hung ends a peer that is stuck. Lost ends a peer whose connection has failed, and returns the
+	// error for its calls. Both take a clause that follows the peer's name.
 	Hung func(why string)
 	Lost func(why string) error
 	// CallLimit is how long a call that waits for no command and no person may take. Zero means no limit.

@@ -82,7 +82,7 @@ func encodeError(err error) *pb.Error {
 	if ok && coded.Denial != nil {
 		out.Denial = encodeDenial(*coded.Denial)
 	}
-	// The parts of an error that was wrapped would leave out what the wrapper adds.
+	// The parts are sent only for an error that is not wrapped, because they would leave out what a wrapper adds.
 	if ok && error(coded) == err { //nolint:errorlint // see above
 		out.Summary, out.Fix = []byte(coded.Message), []byte(coded.Fix)
 		if coded.Cause != nil {

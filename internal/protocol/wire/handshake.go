@@ -73,7 +73,7 @@ const (
 	// bandwidth probes, which cost a round trip on every call.
 	streamWindow = 1 << 20
 	connWindow   = 16 << 20
-	// readBuffer is none, since TLS has one of its own.
+	// readBuffer is zero, since TLS has a buffer of its own.
 	readBuffer = 0
 )
 

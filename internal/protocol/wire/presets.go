@@ -50,7 +50,7 @@ func (p presetsClient) Resolve(ctx context.Context, name string) (sdk.Preset, er
 func (p presetsClient) Match(ctx context.Context, mode sdk.Mode, approval sdk.ApprovalPolicy) (string, error) {
 	resp, err := call(ctx, p.client, p.rpc.Match, &pb.MatchRequest{Mode: modes.encode(mode), Approval: approvalPolicies.encode(approval)})
 	if err == nil && resp.GetName() == "" {
-		err = p.client.violation("it matched a pair to no name")
+		err = p.client.violation("it returned an empty preset name for a mode and an approval policy")
 	}
 	return resp.GetName(), err
 }

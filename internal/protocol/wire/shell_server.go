@@ -71,7 +71,8 @@ func (s shellServer) run(ctx context.Context, start *pb.RunStart, c *caller) (sd
 	if start.GetHasStdin() {
 		streams.Stdin = c
 	}
-	// Claim before anything else can fail: an unclaimed pipe would never reach its end.
+	// Claim the descriptors before anything else can fail. An unclaimed pipe would stay open, and its
+	// reader would never see the end.
 	var claimErr error
 	for w, token := range map[*io.Writer]uint64{&streams.Stdout: start.GetStdoutToken(), &streams.Stderr: start.GetStderrToken()} {
 		if token == 0 {
@@ -128,7 +129,7 @@ func (c *caller) receive(stream pb.ShellService_RunServer, stop func()) {
 		case *pb.RunRequest_Broken:
 			output{c, event.Broken == pb.Output_OUTPUT_STDERR}.broken().Store(true)
 		default:
-			// Stop, or something unknown, which must not be ignored.
+			// This is a stop, or an unknown event. An unknown event must not be ignored, so it also stops the command.
 			stop()
 		}
 	}

@@ -136,7 +136,7 @@ func (k kind[T]) patch(ctx context.Context, name string, merge []byte) (T, error
 	return k.typed(k.do(ctx, "patch", k.client.Patch(types.MergePatchType).Name(name).Body(merge)))
 }
 
-// delete also deletes what the object owns. One that is gone is no error, nor is one that fails the preconditions.
+// delete also deletes what the object owns. It is not an error if the object is gone, or fails the preconditions.
 func (k kind[T]) delete(ctx context.Context, name string, only *metav1.Preconditions) error {
 	options := &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: only}
 	_, err := k.do(ctx, "delete", k.client.Delete().Name(name).Body(options))

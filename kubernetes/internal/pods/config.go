@@ -40,7 +40,7 @@ func defaults() config {
 	return config{StartTimeout: 5 * time.Minute, Bash: "/bin/bash", Idle: time.Hour}
 }
 
-// fsSchema has what it takes to reach a pod.
+// fsSchema holds the settings that are needed to reach a pod.
 func fsSchema() sdk.Schema {
 	return sdk.Schema{Attributes: []sdk.Attribute{
 		{Name: "namespace", Type: sdk.TypeString, Doc: "The pods' namespace, if not the context's own."},
@@ -51,7 +51,7 @@ func fsSchema() sdk.Schema {
 	}}
 }
 
-// shellSchema adds what it takes to make one.
+// shellSchema adds the settings that are needed to make a pod.
 func shellSchema() sdk.Schema {
 	return sdk.Schema{Attributes: append([]sdk.Attribute{
 		{Name: "image", Type: sdk.TypeString, Doc: "The pod's image, which must have bash."},

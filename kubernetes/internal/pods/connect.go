@@ -68,7 +68,7 @@ func (k *keeper) enter(ctx context.Context, place sdk.Place) (*stream, error) {
 	return nil, k.Diagnose(ctx, place)
 }
 
-// instance returns that very pod, once its container runs.
+// instance returns the pod with exactly that UID, once its container runs.
 func (k *keeper) instance(ctx context.Context, place sdk.Place) (pod *corev1.Pod, _ error) {
 	var fault *sdk.Error
 	err := k.api.pods.follow(ctx, labelled(keyLabel, place.Key), func(pods []*corev1.Pod) bool {

@@ -15,7 +15,7 @@ import (
 const (
 	// statusLag is how long the kubelet is given to report the end of a container whose processes were killed.
 	statusLag = 9 * time.Second
-	// briefLag is the same where nothing points to that.
+	// briefLag is a shorter wait, for when nothing suggests that the container was killed.
 	briefLag = 2 * time.Second
 	// remembered is how long a visit is kept after its connection has ended.
 	remembered = 10 * time.Minute

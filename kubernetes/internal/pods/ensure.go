@@ -116,7 +116,7 @@ func (s *start) retire(ctx context.Context) error {
 // findJob gets the key's Job, and makes it if there is none or the one there is spent. Hosts that race get the same one.
 func (s *start) findJob(ctx context.Context) (err error) {
 	for round := 0; ; round++ {
-		// Two rounds settle a race. More mean that a finalizer holds the old Job.
+		// Two rounds are enough to settle a race between hosts. If more are needed, a finalizer is holding the old Job.
 		if round > 2 && !pause(ctx, rewatchPause) {
 			return ctx.Err()
 		}
@@ -228,7 +228,7 @@ func (s *start) refusalOf(ctx context.Context, job *batchv1.Job) (refusal *sdk.E
 	return refusal
 }
 
-// isRefusal tells a verdict from a passing failure, after which the Job tries again.
+// isRefusal tells a final refusal from a temporary failure, after which the Job tries again.
 func isRefusal(message string) bool {
 	return !strings.Contains(message, "status unknown for quota") && containsAny(message, "is forbidden", "denied", "is invalid")
 }

@@ -56,7 +56,7 @@ func newMaker(setup sdk.Setup) (*keeper, error) {
 	return k, err
 }
 
-// checkKeys keeps anything else out of names and selectors.
+// checkKeys refuses a malformed key, so that no other text can get into object names and selectors.
 func checkKeys(keys ...string) error {
 	for _, key := range keys {
 		if len(key) != 32 || strings.Trim(key, "0123456789abcdef") != "" {

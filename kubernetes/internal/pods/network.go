@@ -22,7 +22,8 @@ func policyName(job *batchv1.Job, mode sdk.NetworkMode) string {
 	return job.Name + "-" + string(mode) + "-" + string(job.UID)
 }
 
-// fence gives a Job the NetworkPolicy of a setting, and then removes those of the others, unless it is too new to have any.
+// fence gives a Job the NetworkPolicy for a network setting. It then removes the policies of the other
+// settings, unless the Job is too new to have any.
 func (k *keeper) fence(ctx context.Context, job *batchv1.Job, mode sdk.NetworkMode, fresh bool) error {
 	if ways := closedWays[mode]; ways != nil {
 		_, err := k.api.policies.create(ctx, &networkingv1.NetworkPolicy{

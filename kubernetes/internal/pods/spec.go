@@ -121,8 +121,8 @@ func fill[T any](field **T, value T) {
 	}
 }
 
-// bashCommand runs a script of Cordon's own, less its comments and indentation. All other text goes in args.
-// With -p, bash takes neither BASH_ENV nor functions from the image's environment.
+// bashCommand runs a script of Cordon's own, without its comments and indentation. All other text goes
+// in args. With -p, bash takes neither BASH_ENV nor functions from the image's environment.
 func bashCommand(bash, script string, args ...string) []string {
 	var code strings.Builder
 	for line := range strings.Lines(script) {

@@ -89,7 +89,7 @@ func restarted(pod *corev1.Pod, containerID string) *sdk.Error {
 
 // obstacle returns what keeps a pod from starting, or nil if waiting may be enough. A claimed pod has run, and is only restarting.
 func obstacle(pod *corev1.Pod, claimed, waitForRoom bool) *sdk.Error {
-	// The scheduler says the same while a volume is being made.
+	// The scheduler also reports a pod as unschedulable while its volume is being made.
 	if fault := unschedulable(pod); fault != nil && !waitForRoom && !containsAny(fault.Message, "unbound immediate", "waiting for ephemeral volume") {
 		return fault
 	}
@@ -100,7 +100,7 @@ func obstacle(pod *corev1.Pod, claimed, waitForRoom bool) *sdk.Error {
 			return sdk.NewError(sdk.ErrImageUnavailable, "the image %q cannot be pulled: %s", status.Image, brief(cmp.Or(waiting.Message, waiting.Reason))).
 				WithFix("check the image's name, and give a private registry's imagePullSecrets in pod_template")
 		case "CreateContainerConfigError", "CreateContainerError":
-			// A busy node gives these two, and then succeeds.
+			// A busy node reports these two errors for a while, and then starts the container.
 			if !containsAny(waiting.Message, "is reserved", "deadline exceeded") {
 				return sdk.NewError(sdk.ErrPlaceUnavailable, "the container %s of the %s cannot be made: %s", status.Name, nameOf(pod), brief(waiting.Message)).
 					WithFix("mend pod_template, or create what it refers to")

@@ -28,9 +28,10 @@ type call struct {
 	ended chan struct{}
 }
 
-// watch stops the command when it must, and returns once it has ended or the engine is past hope.
+// watch stops the command when it must, and returns once it has ended or the engine has stopped responding.
 func (c *call) watch(ctx context.Context, timeout time.Duration) (timedOut bool) {
-	// Until then there is nothing to signal, and the engine's time is not the command's.
+	// Wait for the command to start. Until then there is nothing to signal, and the engine's start-up
+	// must not count against the timeout.
 	select {
 	case <-c.started:
 	case <-c.ended:
@@ -54,7 +55,7 @@ func (c *call) watch(ctx context.Context, timeout time.Duration) (timedOut bool)
 		signal = "PIPE"
 	}
 
-	// Finding nothing to signal is no failure: the command has just ended.
+	// Finding nothing to signal is not a failure: the command has just ended.
 	if err := c.script(`sweep "$1" "$2"; exit 0`, signal, c.id); err != nil {
 		hclog.Default().Warn("cannot signal a command in the container", "error", err)
 	}

@@ -67,7 +67,7 @@ func (l *lifeline) alive() bool {
 	}
 }
 
-// close dismisses the lifeline, or sets it off if a call is unfinished.
+// close ends the lifeline quietly. If a call is unfinished, it has the lifeline kill the commands first.
 func (l *lifeline) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -21,8 +21,8 @@ const (
 	reportSignal  = "signal"
 )
 
-// reportFilter takes the supervisor's reports out of a command's stderr. An
-// engine's own exit status cannot be told from the command's, and these can.
+// reportFilter takes the supervisor's reports out of a command's stderr. The reports are needed because
+// an engine's own exit status cannot be told from the command's.
 type reportFilter struct {
 	marker []byte
 	out    io.Writer

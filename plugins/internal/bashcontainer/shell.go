@@ -129,7 +129,7 @@ func errTooLong() error {
 		WithFix("write it to a file and run that")
 }
 
-// feed copies a command's input. Cmd.Wait would block on a reader that it copied from itself.
+// feed copies a command's input. If Cmd did the copying itself, Cmd.Wait would block on the reader.
 func feed(input io.WriteCloser, stdin io.Reader) {
 	if stdin != nil {
 		_, _ = io.Copy(input, stdin) // A command need not read it all.

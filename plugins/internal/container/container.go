@@ -39,9 +39,9 @@ type config struct {
 func Schema() sdk.Schema {
 	return sdk.Schema{Attributes: []sdk.Attribute{
 		{Name: "container", Type: sdk.TypeString, Required: true, Doc: "The name or ID of a running container."},
-		{Name: "engine", Type: sdk.TypeString, OneOf: engineNames(), Doc: "The engine that runs it."},
+		{Name: "engine", Type: sdk.TypeString, OneOf: engineNames(), Doc: "The engine that runs the container."},
 		{Name: "engine_command", Type: sdk.TypeArgv, Doc: "The engine's CLI and its global flags."},
-		{Name: "user", Type: sdk.TypeString, Doc: "Who to act as, if not the container's own user."},
+		{Name: "user", Type: sdk.TypeString, Doc: "The user to run as. Default: the container's own user."},
 	}}
 }
 

@@ -6,14 +6,14 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Edit returns what req makes of content, the whole of the file at path, and
-// the number of replacements. It makes every check that follows the fence.
+// Edit returns what req makes of content, the whole of the file at path, and the number of
+// replacements. It makes every check that comes after the policy check.
 //
-// No byte outside a match changes. A newline in req.Old matches either line
-// ending, and a newline in req.New takes the ending of the text that it replaces.
-// A req.Old that spells out carriage returns, and is found so, is replaced literally.
+// No byte outside a match changes. A newline in req.Old matches either line ending, and a newline in
+// req.New takes the ending of the text that it replaces. A req.Old that spells out carriage returns,
+// and is found so, is replaced literally.
 func Edit(path string, content []byte, req sdk.EditRequest) ([]byte, int, error) {
-	// What reading cannot cure comes before "read it first".
+	// Report the errors that reading the file would not fix before the error that says to read it first.
 	if err := CheckSize(path, int64(len(content))); err != nil {
 		return nil, 0, err
 	}

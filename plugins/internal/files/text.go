@@ -1,6 +1,5 @@
-// Package files is what every fs plugin decides about a file's bytes: whether
-// they are text, which lines a read returns, what a write or an edit makes of
-// them, and whether the session has seen them. It opens nothing.
+// Package files holds the decisions about a file's bytes that all fs plugins share: whether they are text, which lines
+// a read returns, what a write or an edit makes of them, and whether the session has seen them. It opens nothing.
 package files
 
 import (
@@ -65,7 +64,7 @@ func wideEncoding(head []byte) string {
 			return e.name
 		}
 	}
-	// With no mark, Latin text still shows: every other byte is NUL.
+	// Even without a byte order mark, Latin text in UTF-16 can be recognised, because every other byte is NUL.
 	units := len(head) / 2
 	var little, big int
 	for i := range units {

@@ -1,4 +1,4 @@
-// Package fslocal is the fs plugin that reads and writes the host's files with no fence.
+// Package fslocal is the fs plugin that reads and writes the host's files without enforcing a policy.
 package fslocal
 
 import (

@@ -1,4 +1,4 @@
-// Package fssandbox is the fs plugin that holds the file tools to the same policy as the shell.
+// Package fssandbox is the fs plugin that enforces the same policy on the file tools as commands get.
 package fssandbox
 
 import (

@@ -7,7 +7,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// fence is a policy's verdict on canonical paths, for one call.
+// fence checks canonical paths against one call's policy.
 type fence struct {
 	policy sdk.Policy
 	rules  *identity.Rules

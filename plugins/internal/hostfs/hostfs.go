@@ -1,9 +1,8 @@
-// Package hostfs is the fs seam on the host's own files, with or without the fence.
+// Package hostfs implements the fs seam on the host's own files, either enforcing the policy or ignoring it.
 //
-// A path is walked one name at a time from directory handles, with every link
-// read and followed here rather than by the kernel. The policy is asked about
-// the names that the walk really took, and the operation then uses the last
-// handle, so swapping a folder for a link afterwards redirects nothing.
+// A path is walked one name at a time from directory handles, with every link read and followed here
+// rather than by the kernel. The policy is asked about the names that the walk really took, and the
+// operation then uses the last handle, so swapping a folder for a link afterwards redirects nothing.
 package hostfs
 
 import (
@@ -29,7 +28,7 @@ type service struct {
 	turns [64]sync.Mutex
 }
 
-// Fenced returns a file system that holds each call to its policy.
+// Fenced returns a file system that enforces each call's policy.
 func Fenced() sdk.FS { return &service{fenced: true, seed: maphash.MakeSeed()} }
 
 // Unfenced returns a file system that ignores the policy.
@@ -44,7 +43,7 @@ func (s *service) Traits(context.Context) (sdk.Traits, error) {
 	return sdk.Traits{Confines: s.fenced, World: sdk.HostWorld, Features: sdk.NewFeatureSet(Features()...)}, nil
 }
 
-// admit checks a request, and returns the fence to hold it to.
+// admit checks a request, and returns the [fence] that enforces its policy.
 func (s *service) admit(path string, policy sdk.Policy) (fence, error) {
 	switch {
 	case len(path) >= maxPath:

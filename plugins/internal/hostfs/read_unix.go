@@ -80,7 +80,8 @@ func (p *place) open() (*regular, error) {
 	case len(p.rest) == 0:
 		return nil, files.NotRegular(p.path(), "a folder")
 	}
-	// Opening a device or a FIFO has effects of its own, so look first; then again, in case of a swap.
+	// Opening a device or a FIFO has side effects, so check the type before opening. Check it again
+	// afterwards, in case the file was swapped.
 	file := &regular{}
 	err := p.checkRegular(&file.stat, unix.Fstatat(p.dir(), p.name(), &file.stat, unix.AT_SYMLINK_NOFOLLOW))
 	if err != nil {
@@ -121,7 +122,7 @@ func (p *place) checkRegular(stat *unix.Stat_t, err error) error {
 
 func (f *regular) close() { _ = unix.Close(f.fd) }
 
-// huge files are too large to hash for every window, and go by their stamp.
+// huge reports whether the file is too large to hash on every read. Such a file's version comes from its stat data.
 func (f *regular) huge() bool { return f.stat.Size > sdk.MaxFileSize }
 
 func (f *regular) stamp() sdk.Version { return stampOf(&f.stat) }

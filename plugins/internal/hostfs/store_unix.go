@@ -157,7 +157,8 @@ func copyAttributes(to, from int) {
 	}
 }
 
-// syncDir makes a new name last. The change has happened by now, so a folder that cannot be synced is no failure.
+// syncDir makes a new name durable. The change has happened by now, so it is not an error if the folder
+// cannot be synced.
 func syncDir(dir int) {
 	if fd, err := openAt(dir, ".", unix.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
 		_ = unix.Fsync(fd)

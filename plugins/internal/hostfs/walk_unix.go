@@ -25,7 +25,8 @@ type place struct {
 	rest []string
 	// exists says that the whole path does.
 	exists bool
-	// err is why the walk stopped early. It waits for the fence, so that it tells nothing of a hidden folder.
+	// err is why the walk stopped early. It is returned only after the policy check, so that it reveals
+	// nothing about a hidden folder.
 	err error
 	// rehearsal makes create and store stop before they change anything.
 	rehearsal bool
@@ -60,7 +61,7 @@ func (p *place) enter(name string) error {
 	return err
 }
 
-// walk resolves an absolute path. It stops at a link that the fence hides.
+// walk resolves an absolute path. It stops at a link that the policy hides.
 func walk(abs string, f fence) (*place, error) {
 	root, err := openAt(unix.AT_FDCWD, "/", searchOnly|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -92,7 +93,7 @@ func walk(abs string, f fence) (*place, error) {
 			p.rest, p.exists = todo, true
 			return p, nil
 		case errors.Is(err, unix.EINVAL):
-			// Either a file, or a folder that has just taken a link's place.
+			// The name is either a file, or a folder that has just replaced a link.
 			if p.enter(name) != nil {
 				return p.stop(todo, unix.ENOTDIR), nil
 			}
@@ -111,7 +112,7 @@ func walk(abs string, f fence) (*place, error) {
 	return p, nil
 }
 
-// stop ends the walk at todo[0]. Missing names are no error, if making them would lead to a file.
+// stop ends the walk at todo[0]. Missing names are not an error if creating them would lead to a file.
 func (p *place) stop(todo []string, err error) *place {
 	creatable := errors.Is(err, unix.ENOENT)
 	for _, name := range todo {

@@ -64,7 +64,7 @@ func (s *service) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResul
 	})
 }
 
-// change runs do on the place that a path leads to, once the fence has passed it.
+// change runs do on the place that a path leads to, once the policy has allowed it.
 func (s *service) change(
 	path, expected string, policy sdk.Policy, rehearse bool, do func(*place, string) (sdk.WriteResult, error),
 ) (sdk.WriteResult, error) {

@@ -13,11 +13,11 @@ func Main() {
 	plugin.Serve(sdk.Plugin[sdk.Presets]{
 		Name:    "permission-presets",
 		Version: version.String(),
-		// A preset sets both knobs, so both must be connected to something.
+		// A preset sets both a mode and an approval policy, so it needs the plugins that give each an effect.
 		Requires: []sdk.Requirement{{Seam: sdk.SeamApproval}, {Seam: sdk.SeamShell, Confining: true}},
 		Schema: sdk.Schema{Blocks: []sdk.Block{{
 			Name: "preset", Labelled: true,
-			Doc: "A named pair. Defining any replaces the built-in ones.",
+			Doc: "A name for a mode and an approval policy. Defining any preset replaces the built-in presets.",
 			Attributes: []sdk.Attribute{
 				{
 					Name: "sandbox", Type: sdk.TypeString, Required: true, Doc: "The mode.",

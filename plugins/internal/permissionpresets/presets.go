@@ -52,7 +52,7 @@ func configure(_ context.Context, setup sdk.Setup) (sdk.Presets, error) {
 func checkName(name string) error {
 	switch {
 	case name == sdk.CustomPreset:
-		return fmt.Errorf("%q is what a pair that no preset has is called, and cannot be defined; choose another name", name)
+		return fmt.Errorf("%q is reserved for settings that match no preset, and cannot be defined; choose another name", name)
 	case name == "" || name != strings.TrimSpace(name) || name != sdk.Visible(name):
 		return fmt.Errorf("the name %q could not be typed after --preset; use visible characters, with no space at either end", name)
 	}
@@ -79,7 +79,7 @@ func (t table) Resolve(_ context.Context, name string) (sdk.Preset, error) {
 	}
 	problem := fmt.Sprintf("unknown preset %q", name)
 	if name == sdk.CustomPreset {
-		problem = fmt.Sprintf("%q stands for any pair that no preset has, and cannot be selected", name)
+		problem = fmt.Sprintf("%q stands for any settings that match no preset, and cannot be selected", name)
 	}
 	return sdk.Preset{}, sdk.NewError(sdk.ErrInvalidArgs, "%s", problem).WithFix("use one of: %s", strings.Join(names, ", "))
 }

@@ -13,15 +13,16 @@ import (
 	"github.com/cordon/cordon/sdk/safepath"
 )
 
-// bwrap confines with mounts in new namespaces. It guarantees the whole policy
-// but for protected names that do not exist, which no mount can cover.
+// bwrap confines with mounts in new namespaces. It enforces the whole policy, except for protected
+// names that do not exist, which no mount can cover.
 type bwrap struct {
 	machine
 	// prefix is the runner, and the operator's own arguments.
 	prefix []string
 	// searched says that the runner was found on PATH.
 	searched bool
-	// operators holds runner_command's failure signatures. Such a runner gets no descriptors that it has not asked for.
+	// operators holds the failure signatures of a runner that the deployment gives in runner_command.
+	// Such a runner gets no descriptors, since it has not asked for any.
 	operators []string
 	// finding probes the runner on first use.
 	finding func() finding

@@ -36,7 +36,8 @@ func (b *bwrap) examine() finding {
 		return finding{all, err}
 	}
 	if err := b.try(ctx, options{}); err != nil {
-		// The failure says nothing about the options, and may pass. A sole runner is used all the same.
+		// This failure says nothing about the options, and may be temporary. If bwrap is the only
+		// runner, it is used all the same.
 		return finding{all, err}
 	}
 	return finding{options: options{
@@ -70,7 +71,7 @@ func (b *bwrap) try(ctx context.Context, with options) error {
 
 func (b *bwrap) probe(context.Context) (string, error) {
 	found := b.finding()
-	detail := sdk.Visible(b.prefix[0]) + " enforced a profile"
+	detail := sdk.Visible(b.prefix[0]) + " confined a test command"
 	if !found.perms {
 		detail += "; it lacks --perms, so a hidden folder looks empty"
 	}

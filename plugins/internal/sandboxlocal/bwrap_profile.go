@@ -32,7 +32,8 @@ func (b *bwrap) profile(c *sdk.Confinement, policy sdk.Policy) error {
 	}
 	add(base, "/", "/", "--dev", "/dev", "--proc", "/proc")
 
-	// Writes to bwrap's own /dev would vanish, and root needs no capability to write to /proc/sys.
+	// /dev and /proc are made read-only. Writes to bwrap's own /dev would vanish, and root needs no
+	// capability to write to /proc/sys.
 	sealed := []string{"/dev", "/proc"}
 	for _, step := range plan.Steps {
 		add(b.mountArgs(c, step)...)
@@ -68,6 +69,6 @@ func (b *bwrap) mountArgs(c *sdk.Confinement, step mount.Step) []string {
 	case mount.Socket:
 		return []string{"--ro-bind-try", path, path}
 	}
-	// A device cannot be opened on a mount that allows none.
+	// Cover the file with /dev/null on a nodev mount, where it cannot be opened.
 	return []string{"--ro-bind", "/dev/null", step.Path}
 }

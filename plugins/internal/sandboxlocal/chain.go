@@ -10,16 +10,16 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// backend turns a policy into a runner's argv.
+// backend is one kind of runner. It turns a policy into that runner's argv.
 type backend interface {
 	confine(argv []string, policy sdk.Policy) (sdk.Confinement, error)
-	// probe really enforces a profile, and says what it found.
+	// probe really confines a test command, and says what it found.
 	probe(ctx context.Context) (detail string, err error)
 	// fix says what to do about a failure.
 	fix(failure error) string
 }
 
-// candidate is a backend that may be usable.
+// candidate is a runner that may be usable.
 type candidate struct {
 	name string
 	backend
@@ -45,7 +45,8 @@ func newChain(candidates []candidate, timeout time.Duration) *chain {
 
 func (c *chain) choose() (verdicts []sdk.BackendStatus) {
 	for _, candidate := range c.candidates {
-		// There is nothing to fall back to from a sole candidate, and its failure shows in the first call.
+		// A sole candidate is not probed, because there is nothing to fall back to. If it does not
+		// work, the first call shows that.
 		verdict := c.try(candidate, len(c.candidates) > 1)
 		verdicts = append(verdicts, verdict)
 		if verdict.Usable {
@@ -86,10 +87,10 @@ func (c *chain) Confine(_ context.Context, argv []string, policy sdk.Policy) (sd
 	for _, v := range verdicts {
 		reasons.WriteString("\n  " + v.Name + ": " + v.Detail + "; " + v.Fix)
 	}
-	return sdk.Confinement{}, sdk.Errorf(sdk.ErrSandboxUnavailable, "no sandbox backend is usable, so the command did not run:%s", &reasons)
+	return sdk.Confinement{}, sdk.Errorf(sdk.ErrSandboxUnavailable, "no sandbox runner is usable, so the command did not run:%s", &reasons)
 }
 
-// Survey also probes what choosing had no need to.
+// Survey probes every runner, including those after the one that was chosen.
 func (c *chain) Survey(context.Context) ([]sdk.BackendStatus, error) {
 	chosen := c.choice()
 	verdicts := make([]sdk.BackendStatus, len(c.candidates))

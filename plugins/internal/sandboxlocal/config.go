@@ -24,7 +24,7 @@ const (
 
 var schema = sdk.Schema{Attributes: []sdk.Attribute{
 	{Name: "runners", Type: sdk.TypeStringList, OneOf: []string{nameNamespace, nameBwrap, nameLandlock, nameSeatbelt},
-		Doc: "The backends to try, in order. Default: namespace, bwrap and landlock on Linux, seatbelt on macOS."},
+		Doc: "The runners to try, in order. Default: namespace, bwrap and landlock on Linux, seatbelt on macOS."},
 	{Name: "probe_timeout", Type: sdk.TypeDuration, Doc: "How long each probe may take. Default: 5s."},
 	{Name: nameCommand, Type: sdk.TypeArgv, Doc: "A runner that takes bwrap's arguments, in place of runners."},
 	{Name: "runner_failure_signatures", Type: sdk.TypeStringList, Doc: "What runner_command prints when it fails."},
@@ -45,12 +45,12 @@ func (c config) validate() error {
 		}
 	}
 	custom := c.RunnerCommand != nil
-	check(c.Runners != nil && len(c.Runners) == 0, "runners", "the list is empty; name a backend, or leave runners out")
-	check(len(slices.Compact(slices.Sorted(slices.Values(c.Runners)))) < len(c.Runners), "runners", "a backend is listed twice; list each once")
+	check(c.Runners != nil && len(c.Runners) == 0, "runners", "the list is empty; name a runner, or leave runners out")
+	check(len(slices.Compact(slices.Sorted(slices.Values(c.Runners)))) < len(c.Runners), "runners", "a runner is listed twice; list each once")
 	check(custom && c.Runners != nil, "runners", "runner_command replaces the list of runners; keep one of the two")
 	check(custom && (len(c.RunnerCommand) == 0 || strings.TrimSpace(c.RunnerCommand[0]) == ""), nameCommand, "no program is named; name one, or leave runner_command out")
 	check(custom && len(c.FailureSignatures) == 0, nameCommand,
-		"runner_failure_signatures is required with it, or a broken runner would pass for a failed command; list what the runner prints when it fails")
+		"runner_failure_signatures is required with it, or a broken runner would be mistaken for a failed command; list what the runner prints when it fails")
 	check(!custom && c.FailureSignatures != nil, "runner_failure_signatures", "it applies only to runner_command; set that, or remove this")
 	check(slices.ContainsFunc(c.FailureSignatures, func(s string) bool { return strings.TrimSpace(s) == "" || strings.ContainsAny(s, "\r\n") }),
 		"runner_failure_signatures", "each signature must be one line that is not blank")
@@ -67,7 +67,7 @@ func defaultRunners(goos string) []string {
 	return nil
 }
 
-// machine is what the backends know of where they run.
+// machine is what the runners know about the machine that they run on.
 type machine struct {
 	sdk.Setup
 	// dir holds this plugin, and so its launchers.
@@ -95,7 +95,7 @@ func Configure(_ context.Context, setup sdk.Setup) (sdk.Sandbox, error) {
 	}
 	m := machine{Setup: setup, dir: launcherDir(self, os.Args[0]), root: os.Geteuid() == 0, probeTimeout: c.ProbeTimeout}
 	m.abi, m.noLandlock = landlock.Detect()
-	// The launchers are protected whichever backend is in use: another deployment may share them.
+	// The launchers are protected whichever runner is in use, because another deployment may share them.
 	setup.Protect(m.landlockRun())
 	setup.Protect(m.netRun())
 	setup.Protect(m.nsRun())

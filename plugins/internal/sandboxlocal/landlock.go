@@ -16,8 +16,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// landlockRun confines with Landlock grants, and needs no privilege or namespace.
-// A grant cannot be subtracted from, so it protects nothing inside a writable folder.
+// landlockRun confines with Landlock grants, and needs no privilege or namespace. Landlock cannot take
+// rights away beneath a grant, so this runner cannot protect a path inside a writable folder.
 type landlockRun struct {
 	machine
 	// devices and terminals are the canonical paths of those that this machine has.
@@ -51,7 +51,7 @@ const useMounts = "use the namespace or bwrap runner (`cordon doctor` says what 
 func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement, error) {
 	if network := policy.Network; network.Mode == sdk.NetworkProxy || network.Restricted() && len(network.AllowPorts) > 0 {
 		return sdk.Confinement{}, sdk.NewError(sdk.ErrSandboxUnavailable,
-			`the landlock backend cannot enforce network = "proxy" or allow_ports: its rules match a port on any host, so an open port would be a way out`).
+			`the landlock runner cannot enforce network = "proxy" or allow_ports: its rules match a port on any host, so an open port would be a way out`).
 			WithFix(`%s, or use network = "none" alone`, useMounts)
 	}
 	readable, writable, unhidden, err := l.grants(l.withNetRun(policy))
@@ -80,18 +80,20 @@ func (l *landlockRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement
 	if slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool {
 		return r.Access == sdk.AccessHidden && r.Kind == sdk.KindDir && r.Source != sdk.SourceSnapshots
 	}) {
-		// An agent's socket in a hidden folder is as good as the keys beside it.
+		// Close the Unix sockets too, because an ssh or gpg agent's socket in a hidden folder gives as
+		// much access as the keys beside it.
 		c.Argv = append(c.Argv, "--sockets")
 		if !l.abi.Has(landlock.PathSockets) {
 			c.Gaps = append(c.Gaps, sdk.GapUnixSockets)
 		}
 	}
-	// Hiding a path takes a listing of the folders above it, and a device's path is resolved.
+	// The answer is repeatable only if it does not depend on the disk. Hiding a path needs a listing of
+	// the folders above it, and a device's path is resolved.
 	if !policy.Hides() && len(policy.Devices) == 0 {
 		c.Enforces = append(c.Enforces, sdk.FeatureRepeatable)
 	}
 	for _, path := range readable {
-		// A hidden path's siblings are other programs' to remove at any time.
+		// Other programs may remove a hidden path's siblings at any time, so these grants are optional.
 		flag := "--ro-try"
 		if path == "/" {
 			flag = "--ro"
@@ -137,7 +139,7 @@ func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, un
 			unhidden = true
 		case r.Access == sdk.AccessHidden && outer >= 0:
 			return nil, nil, false, sdk.NewError(sdk.ErrSandboxUnavailable,
-				"the landlock backend cannot hide %s inside the writable folder %s", sdk.Visible(r.Path), sdk.Visible(writable[outer])).
+				"the landlock runner cannot hide %s inside the writable folder %s", sdk.Visible(r.Path), sdk.Visible(writable[outer])).
 				WithFix("%s, or move it out of that folder", useMounts)
 		case r.Access == sdk.AccessHidden:
 			hidden = append(hidden, r.Path)
@@ -160,7 +162,7 @@ func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, un
 			break
 		}
 		if err != nil {
-			return nil, nil, false, sdk.NewError(sdk.ErrSandboxUnavailable, "the landlock backend hides a path by granting its siblings, and cannot list them").
+			return nil, nil, false, sdk.NewError(sdk.ErrSandboxUnavailable, "the landlock runner hides a path by allowing each of its siblings, and cannot list those siblings").
 				WithCause(err).WithFix("%s", useMounts)
 		}
 	}

@@ -52,7 +52,7 @@ func (n nsRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement, error
 }
 
 func (n nsRun) probe(ctx context.Context) (string, error) {
-	detail := "ns-run enforced a profile"
+	detail := "ns-run confined a test command"
 	if !n.canShare() {
 		detail += "; without Landlock ABI 2 (Linux 5.19), a session's calls cannot share their ports or processes"
 	}
@@ -77,7 +77,7 @@ func (n nsRun) fix(failure error) string {
 	case !hasMountSetattr():
 		return "it needs Linux 5.12 or later, and a container that allows the mount_setattr system call"
 	case n.root:
-		return "root needs CAP_SYS_ADMIN to make namespaces: in a container, allow that, or rely on another backend"
+		return "root needs CAP_SYS_ADMIN to make namespaces: in a container, allow that, or rely on another runner"
 	case sysctlIs("user.max_user_namespaces", "0"):
 		return "user namespaces are switched off here: allow them with `sysctl user.max_user_namespaces=15000`"
 	case sysctlIs("kernel.unprivileged_userns_clone", "0"):
@@ -87,5 +87,5 @@ func (n nsRun) fix(failure error) string {
 			" a profile that has `userns,`, or allow them for all with `sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
 	}
 	return "user namespaces are refused here, as they are in most containers and sandboxes: allow them in the container's " +
-		"seccomp profile and leave its /proc unmasked, or rely on another backend"
+		"seccomp profile and leave its /proc unmasked, or rely on another runner"
 }

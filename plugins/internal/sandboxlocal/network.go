@@ -19,7 +19,8 @@ const firstProxyPort = 61080
 
 const firstOpenPort = 1024
 
-// withNetRun keeps net-run in view. It runs inside the sandbox, and may be installed in a hidden folder, such as the home folder.
+// withNetRun keeps net-run readable. That program runs inside the sandbox, and may be installed in a
+// hidden folder, such as the home folder.
 func (m machine) withNetRun(policy sdk.Policy) sdk.Policy {
 	path := m.netRun()
 	if policy.Network.Restricted() && view.Lacks(policy, path) && slices.Contains(existing(path), path) {
@@ -31,7 +32,7 @@ func (m machine) withNetRun(policy sdk.Policy) sdk.Policy {
 // closeNetwork appends the net-run step, which comes last before the command.
 func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamespace bool) error {
 	if _, err := os.Stat(m.netRun()); err != nil {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "closing the network takes net-run").WithCause(err).
+		return sdk.NewError(sdk.ErrSandboxUnavailable, "closing the network needs net-run").WithCause(err).
 			WithFix("install it beside sandbox-local")
 	}
 	c.FailureRules = append(c.FailureRules, sdk.FailureRule{ExitCodes: []int{launch.FailureExit}, Signatures: []string{"net-run: "}})
@@ -47,7 +48,7 @@ func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamesp
 	ports, proxy := slices.Compact(slices.Sorted(slices.Values(network.AllowPorts))), ""
 	if len(ports) > 0 && ports[0] < firstOpenPort {
 		return sdk.NewError(sdk.ErrSandboxUnavailable,
-			"allow_ports cannot open port %d: listening below %d takes a capability that the sandbox does not have", ports[0], firstOpenPort).
+			"allow_ports cannot open port %d: listening below port %d needs a capability that the sandbox does not have", ports[0], firstOpenPort).
 			WithFix("reach it through the proxy, or move the service")
 	}
 	if network.Mode == sdk.NetworkProxy {

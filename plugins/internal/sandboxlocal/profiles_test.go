@@ -88,7 +88,7 @@ func TestConfigMistakesNameTheirAttribute(t *testing.T) {
 	runner := []string{"/r"}
 	for want, c := range map[string]config{
 		"runners: the list is empty":                 {Runners: []string{}},
-		"runners: a backend is listed twice":         {Runners: []string{nameBwrap, nameLandlock, nameBwrap}},
+		"runners: a runner is listed twice":          {Runners: []string{nameBwrap, nameLandlock, nameBwrap}},
 		"runners: runner_command replaces":           {Runners: []string{nameBwrap}, RunnerCommand: runner, FailureSignatures: runner},
 		"runner_command: runner_failure_signatures":  {RunnerCommand: runner},
 		"runner_command: no program":                 {RunnerCommand: []string{}, FailureSignatures: runner},

@@ -34,7 +34,8 @@ func (seatbelt) confine(argv []string, policy sdk.Policy) (sdk.Confinement, erro
 		DenialSignatures: []string{"operation not permitted"},
 		FailureRules:     []sdk.FailureRule{{Signatures: []string{"sandbox-exec: "}}},
 	}
-	// A command may run sandbox-exec itself, as SwiftPM does, and so print the same message. This step tells them apart.
+	// A command may run sandbox-exec itself, as SwiftPM does, and so print the same message. This step
+	// reports that the command has started, which tells the two cases apart.
 	status := inherit(&c, sdk.DescriptorStatus, "ran")
 	announce := []string{"/bin/sh", "-c", "echo ran >&" + status + ` && exec "$@" ` + status + ">&-", "cordon"}
 	ports := slices.Clone(policy.Network.AllowPorts)
@@ -63,7 +64,7 @@ func freePort() (uint16, error) {
 }
 
 func (s seatbelt) probe(ctx context.Context) (string, error) {
-	return sandboxExec + " enforced a profile",
+	return sandboxExec + " confined a test command",
 		probeConfinement(ctx, runLikeACommand, []string{sandboxExec, "-p", seatbeltProfile(probePolicy, nil), "--"})
 }
 

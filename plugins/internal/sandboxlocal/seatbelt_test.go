@@ -14,7 +14,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// standIn is the Seatbelt backend with a script in the place of sandbox-exec. It confines nothing.
+// standIn is the Seatbelt runner with a script in the place of sandbox-exec. It confines nothing.
 type standIn string
 
 func (s standIn) Confine(_ context.Context, argv []string, policy sdk.Policy) (sdk.Confinement, error) {

@@ -20,8 +20,8 @@ import (
 )
 
 // ssh refuses the user's configuration, and every file that a configuration includes, unless it belongs
-// to the user or to root. In an ordinary user's namespace, root's files appear to belong to nobody.
-// So each such file is covered with a read-only copy that belongs to the user.
+// to the user or to root. In an ordinary user's namespace, root's files appear to belong to nobody. So
+// the runner covers each such file with a read-only copy that belongs to the user.
 
 const (
 	systemSSHConfig = "/etc/ssh/ssh_config"
@@ -118,7 +118,7 @@ func keepCopy(dir string, content []byte) (string, error) {
 	if kept, _, err := readRegular(path); err == nil && bytes.Equal(kept, content) {
 		return path, nil
 	} else if err == nil {
-		// A crash cut it short.
+		// The existing copy is damaged, because a crash cut it short.
 		_ = os.Remove(path)
 	}
 	draft, err := os.CreateTemp(dir, "draft-")

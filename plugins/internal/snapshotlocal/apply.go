@@ -26,7 +26,7 @@ var errChanged = errors.New("it changed while the undo ran")
 type applier struct {
 	*plan
 	top int
-	// failed are the paths whose steps did.
+	// failed are the paths whose steps have failed.
 	failed map[string]bool
 }
 
@@ -90,7 +90,7 @@ func openFolder(dir int, name string, inode uint64) (int, error) {
 	return fd, err
 }
 
-// lend makes a read-only folder writable for its owner, and returns what takes that back.
+// lend makes a read-only folder writable for its owner, and returns a function that restores its mode.
 func lend(dir int) func() {
 	var st unix.Stat_t
 	if superuser || unix.Fstat(dir, &st) != nil || st.Mode&0o200 != 0 || unix.Fchmod(dir, modeOf(&st)|0o200) != nil {
@@ -247,7 +247,8 @@ func (a *applier) draft(dir int, name string, s *step) error {
 	if err = a.store.CopyTo(file, s.want.hash); err == nil {
 		err = setAccess(fd, s.want)
 	}
-	// A file that was changed gets the present time, or a build would take what it made since for up to date.
+	// Only a file that was deleted gets its old time back. A file that was changed gets the present
+	// time, or a build would think that its outputs were up to date.
 	if err == nil && s.now.kind == absent {
 		modified := unix.NsecToTimespec(s.want.modified)
 		_ = unix.UtimesNanoAt(dir, name, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
@@ -258,7 +259,8 @@ func (a *applier) draft(dir int, name string, s *step) error {
 // setAccess gives a file its owner and group, where the user may, and its mode.
 func setAccess(fd int, want entry) error {
 	if unix.Fchown(fd, int(want.uid), int(want.gid)) != nil {
-		// These bits would lend the rights of somebody else than they did.
+		// If the owner could not be restored, the setuid and setgid bits would give another account's
+		// rights than before, so drop them.
 		want.mode &^= unix.S_ISUID | unix.S_ISGID
 	}
 	return unix.Fchmod(fd, want.mode)

@@ -22,7 +22,7 @@ import (
 // running is a call that this process has begun.
 type running struct {
 	record
-	// activity is that up to its start.
+	// activity is the watcher's count of events when the call began.
 	activity activity
 }
 
@@ -80,7 +80,7 @@ func (w *workspace) finishAbandoned(ctx context.Context, open []record) error {
 func (w *workspace) end(ctx context.Context, id callID) (sdk.Record, error) {
 	r, err := readRecord(w.openPath(id))
 	if errors.Is(err, fs.ErrNotExist) {
-		// This is a second try, or another process took the call for abandoned.
+		// The call has already been ended, either by an earlier try, or by another process that took it for abandoned.
 		r, list, err := w.load(id)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = sdk.Errorf(sdk.ErrSnapshotFailed, "the snapshot from before the call is gone")

@@ -15,7 +15,7 @@ import (
 type change struct {
 	path          string
 	before, after entry
-	// contested says that something else than the call may have had a part in it.
+	// contested says that something other than the call may have had a part in it.
 	contested bool
 	// movedTo is where the call moved something of which there is no copy.
 	movedTo string
@@ -172,8 +172,8 @@ type innerCall struct {
 	changes changes
 }
 
-// without takes out what calls of the same session that ran within this one did, and returns that by their numbers.
-// Where both changed a path, it is contested. So is all that changed during a call of another session.
+// without removes the changes made by calls of the same session that ran during this one, and returns those changes by
+// call number. A path that both changed is contested. So is every path that changed during a call of another session.
 func (list changes) without(session string, inner []innerCall) (own changes, ceded map[int64]changes) {
 	type span struct {
 		before, after entry
@@ -196,7 +196,7 @@ func (list changes) without(session string, inner []innerCall) (own changes, ced
 	for _, c := range list {
 		s, shared := spans[c.path]
 		if !shared || s.broken || !same(c.before, s.before) || !same(c.after, s.after) || c.after.kind == directory && c.after.gap != copied {
-			// Bringing back what is gone destroys nothing.
+			// Restoring a deleted path destroys nothing, so a plain deletion is not contested.
 			c.contested = shared && (c.after.kind != absent || !same(c.before, s.before))
 			own = append(own, c)
 		} else {
@@ -206,9 +206,9 @@ func (list changes) without(session string, inner []innerCall) (own changes, ced
 	return own, ceded
 }
 
-// doubt contests what may be a person's later work, in the record of a call whose end was not seen.
-// That is what changed too late to be the call's, and all that lies in a folder which was not there before
-// the call: the files in a folder keep their times when it is moved.
+// doubt is for the record of a call whose end was not seen. It marks as contested the changes that may be a
+// person's later work. Those are the changes that came too late to be the call's, and everything in a folder
+// that did not exist before the call, because files keep their times when their folder is moved.
 func (d *differ) doubt(list changes, before, after objects.Hash, late int64) {
 	arrived := map[string]bool{".": false}
 	var isNew func(dir string) bool
@@ -220,7 +220,7 @@ func (d *differ) doubt(list changes, before, after objects.Hash, late int64) {
 		return arrived[dir]
 	}
 	for i, c := range list {
-		// Bringing back what is gone destroys nothing.
+		// Restoring a deleted path destroys nothing, so a deletion is not contested.
 		if c.after.kind != absent && (c.after.changed > late || isNew(path.Dir(c.path))) {
 			list[i].contested = true
 		}

@@ -75,7 +75,7 @@ func (w *workspace) neededByGit(before hexHash, list changes, left []sdk.Omissio
 			// Without its list of shallow commits, git would miss their parents.
 			needed = append(needed, join(dir, "objects"), join(dir, "lfs"), join(dir, "shallow"))
 		default:
-			// The call made the repository, and objects alone would be of no use.
+			// The call created the repository, so keep all of it. Its objects alone would be of no use.
 			needed = append(needed, dir)
 		}
 	}

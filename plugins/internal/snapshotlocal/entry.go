@@ -48,7 +48,8 @@ func (g gap) reason() sdk.OmissionReason {
 	}[g]
 }
 
-// stamp changes whenever a file does, except within one tick of the clock, or through a memory mapping.
+// stamp is a file's stat data. It changes whenever the file does, except within one tick of the clock,
+// or through a memory mapping.
 type stamp struct {
 	inode                   uint64
 	size, modified, changed int64

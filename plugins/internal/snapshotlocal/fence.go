@@ -12,7 +12,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// fence is what an undo's policy lets it write. Its paths are relative to the root.
+// fence says what an undo's policy lets it write. Its paths are relative to the root.
 type fence struct {
 	root   string
 	policy sdk.Policy

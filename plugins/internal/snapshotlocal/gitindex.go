@@ -14,8 +14,8 @@ import (
 // maxIndex bounds the git index that is read into memory. A larger one is compared like any file.
 const maxIndex = 32 * mib
 
-// equivalent is [same], except that it sees no change in a git index that was only refreshed. `git status`
-// and editors do that all the time, which would make a change of every look, and a conflict of every undo.
+// equivalent is [same], except that it sees no change in a git index that was only refreshed. `git status` and editors
+// do that all the time, which would otherwise record a change for every call, and cause a conflict in every undo.
 func equivalent(store *objects.Store, path string, a, b entry) bool {
 	if same(a, b) {
 		return true

@@ -64,7 +64,7 @@ type plan struct {
 	force bool
 	// resuming says that an earlier undo of the call was cut off, so what that left half done is no conflict.
 	resuming bool
-	// ended is when the call did.
+	// ended is when the call ended.
 	ended int64
 	// needed are the paths under which nothing is removed, because git may need it.
 	needed []string
@@ -72,7 +72,7 @@ type plan struct {
 	root *step
 	// closed are the folders that the call made unreadable. Their content has not been planned.
 	closed []*step
-	// moves are by both of their paths.
+	// moves holds each rename under both its old and its new path.
 	moves  map[string]*step
 	result sdk.UndoResult
 	err    error
@@ -295,7 +295,7 @@ func (p *plan) removal(n *node, s *step, c change, blind bool) *step {
 	return s
 }
 
-// replacement plans a path that is to hold something else than it does, or nothing.
+// replacement plans a path that is to hold something other than it does now, or nothing.
 func (p *plan) replacement(n *node, s *step, c change) *step {
 	allowed := p.fence.allows
 	if s.now.kind == directory || s.want.kind == regular || s.want.kind == symlink {

@@ -21,7 +21,8 @@ type neighbour struct {
 }
 
 // keepBudget drops the oldest records if the stores are over their budget, but never the one at spared.
-// It returns how many it dropped. A workspace that no process has open goes whole, in the turn of its last change.
+// It returns how many it dropped. The store of a workspace that no process has open is dropped whole,
+// and its age is that of its last change.
 func (w *workspace) keepBudget(spared string) (dropped int, err error) {
 	budget := w.BudgetMiB * mib
 	if size := w.store.Size(); w.weighed > 0 && size-w.weighed < budget/1024 {
@@ -32,7 +33,7 @@ func (w *workspace) keepBudget(spared string) (dropped int, err error) {
 	if w.store.Size()+others <= budget {
 		return 0, nil
 	}
-	// Some slack, so that the next call need not prune again.
+	// Prune to a little under the budget, so that the next call need not prune again.
 	goal := budget - budget/8
 	evict := func(usedBefore time.Time) {
 		for i, n := range neighbours {
@@ -80,7 +81,7 @@ func removeStore(dir string) (records int, removed bool) {
 		return 0, false
 	}
 	records = len((&workspace{dir: dir}).allRecords())
-	// What refers to objects goes before them, and the size last.
+	// Remove the files that refer to objects before the objects themselves, and the file with the store's size last.
 	for _, name := range []string{"sessions", "open", "index", "packs", "head"} {
 		if os.RemoveAll(filepath.Join(dir, name)) != nil {
 			return records, false
@@ -139,7 +140,7 @@ func (r *reachable) walkListings(h objects.Hash, visit func(objects.Hash)) {
 	}
 	r.walked[h] = true
 	visit(h)
-	// An undo takes the careful course where a listing is missing.
+	// A missing listing is ignored here, since an undo acts cautiously when it lacks one.
 	list, _ := readListing(r.store, h)
 	for _, e := range list {
 		if e.kind == directory {

@@ -56,7 +56,7 @@ type record struct {
 	NoCommand bool     `json:"no_command,omitzero"`
 	Inner     []callID `json:"inner,omitzero"`
 
-	// Afterwards.
+	// These fields are set once the call has ended.
 	Ended       time.Time `json:"ended,omitzero"`
 	Changes     hexHash   `json:"changes,omitzero"`
 	Interrupted bool      `json:"interrupted,omitzero"`

@@ -49,7 +49,7 @@ type scan struct {
 func (s *scan) folder(fd int, path string, f *folder, old objects.Hash) error {
 	dir := os.NewFile(uintptr(fd), path)
 	defer func() { _ = dir.Close() }()
-	// The watch comes first, so that no change falls between the two.
+	// Add the watch before listing the folder, so that no change can fall between the two.
 	s.watcher.add(fd, f)
 	names, err := s.names(dir)
 	if err != nil {
@@ -62,7 +62,7 @@ func (s *scan) folder(fd int, path string, f *folder, old objects.Hash) error {
 	for i, name := range names {
 		var st unix.Stat_t
 		if failed := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); failed != nil {
-			// It is gone, or is the likes of a dead mount, which must not cost the rest their snapshot.
+			// The entry is gone, or is something like a dead mount. That must not fail the snapshot of everything else.
 			list[i] = entry{name: name, kind: regular}
 			if err = list[i].missed(failed); err != nil {
 				break
@@ -167,7 +167,8 @@ func (s *scan) descend(group *errgroup.Group, parentFD int, path string, parent 
 	if idOf(&st) != id && s.hides(path, idOf(&st), true) {
 		e.gap = hidden
 	}
-	// A folder that has been copied stays so, or a command could plant a tag and then destroy the rest.
+	// A folder that has been copied before is always copied. Otherwise a command could plant a cache
+	// tag in it, and then destroy its content beyond undo.
 	if e.gap == copied && !was.recorded() && s.canBeRebuilt(fd, path, e.name) {
 		e.gap = rebuildable
 	}
@@ -206,7 +207,7 @@ func (e *entry) missed(err error) error {
 }
 
 func (s *scan) canBeRebuilt(fd int, path, name string) bool {
-	// A branch may have any name.
+	// Nothing in .git counts as rebuildable, since a branch may have any name, such as that of a build folder.
 	if strings.Contains("/"+path+"/", "/.git/") {
 		return false
 	}

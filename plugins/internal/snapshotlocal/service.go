@@ -20,7 +20,7 @@ import (
 // maxIdle bounds the workspaces that stay watched with no call in them.
 const maxIdle = 8
 
-// replyFirst puts work that follows a reply behind the goroutine that sends it.
+// replyFirst is a short delay for work that follows a reply, so that the goroutine which sends the reply runs first.
 const replyFirst = 50 * time.Microsecond
 
 // service is the seam.
@@ -30,7 +30,7 @@ type service struct {
 	tidying sync.WaitGroup
 
 	mu sync.Mutex
-	// workspaces end with the one that was used last.
+	// workspaces is in order of use, with the most recently used last.
 	workspaces []*workspace
 }
 

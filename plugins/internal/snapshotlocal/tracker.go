@@ -65,7 +65,8 @@ func (f *folder) suspect(name string) {
 	f.soil()
 }
 
-// soilAll has the next scan list every folder, or every folder whose content is copied.
+// soilAll marks folders as not clean, so that the next scan lists them: either every folder, or every
+// folder whose content is copied.
 func (f *folder) soilAll(skippedToo bool) {
 	if f != nil && (skippedToo || f.gap == copied) {
 		f.clean = false
@@ -205,7 +206,8 @@ func (t *tracker) tryUpdate(ctx context.Context) error {
 		t.watcher = newWatcher()
 	}
 	s, err := t.scanOnce(ctx)
-	// Files that were renamed or replaced counted twice against the budget. Now the true sum is known.
+	// Files that were renamed or replaced were counted twice against the budget, so some may have been
+	// refused needlessly. The true total is known now.
 	if err == nil && s.refused.Load() && t.top.bytes < s.held.Load() {
 		t.top.soilAll(false)
 		_, err = t.scanOnce(ctx)

@@ -35,7 +35,7 @@ func (w *workspace) undo(ctx context.Context, req sdk.UndoRequest) (sdk.UndoResu
 		}
 	}
 	makePlan := func() (*plan, error) {
-		// Nothing is overwritten on the word of a stamp or of the watcher.
+		// Before anything is overwritten it is read again, because a stamp or the watcher can miss a change.
 		w.listen()
 		w.top.soilAll(false)
 		for _, c := range list {
@@ -52,7 +52,7 @@ func (w *workspace) undo(ctx context.Context, req sdk.UndoRequest) (sdk.UndoResu
 			err = p.make(list, w.snapshot)
 		}
 		p.result.Left = append(p.result.Left, w.leftToOthers(target)...)
-		// What an earlier undo removed is no news.
+		// Paths that an earlier undo removed are not reported as gone.
 		if latest.Undoes == 0 {
 			p.result.Gone = w.gone(list)
 		}
@@ -69,7 +69,7 @@ func (w *workspace) undo(ctx context.Context, req sdk.UndoRequest) (sdk.UndoResu
 	// From here on the undo is on record as unfinished, with a snapshot of all that it may overwrite.
 	own, err := readRecord(w.openPath(callID{id.Session, req.Call}))
 	if err != nil {
-		return sdk.UndoResult{}, sdk.NewError(sdk.ErrSnapshotFailed, "the undo has not been begun as a call, so it could not be undone").WithCause(err)
+		return sdk.UndoResult{}, sdk.NewError(sdk.ErrSnapshotFailed, "Begin was not called for this undo, so the undo itself could not be reversed").WithCause(err)
 	}
 	note := func() error {
 		own.Before, own.Undoes, own.Unfinished = hexHash(w.snapshot), req.Target, true
@@ -116,7 +116,7 @@ func (w *workspace) undo(ctx context.Context, req sdk.UndoRequest) (sdk.UndoResu
 			return sdk.UndoResult{}, err
 		}
 	}
-	// A cancelled request does not stop this: half an undo helps nobody.
+	// The undo goes on even if the request is cancelled, because half an undo helps nobody.
 	own.Unfinished = !p.apply(w.root)
 	_ = own.replace(w.openPath(own.callID))
 	return p.result, nil

@@ -25,15 +25,15 @@ var localFileSystems = []uint32{
 	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC,
 }
 
-// watcher soils the folders in which something happens. A folder that it cannot watch is never clean.
-// A nil watcher watches nothing.
+// watcher marks the folders in which something happens as not clean. A folder that it cannot watch is
+// never clean. A nil watcher watches nothing.
 type watcher struct {
 	fd int
 	// limit leaves most of the user's allowance of watches to their editor.
 	limit int
 
 	mu sync.Mutex
-	// folders are by watch. One that is mounted twice, or has just been renamed, is there twice.
+	// folders holds the folders of each watch. A folder that is mounted twice, or has just been renamed, appears twice.
 	folders map[int][]*folder
 }
 
@@ -124,7 +124,7 @@ func (w *watcher) take(watch int, mask uint32, name []byte, seen *activity) {
 	}
 }
 
-// close does not wait, since the kernel takes milliseconds over it.
+// close does not wait, since the kernel takes milliseconds to close an inotify descriptor.
 func (w *watcher) close() {
 	if w != nil {
 		go func() { _ = unix.Close(w.fd) }()

@@ -40,7 +40,7 @@ func (c *chain) Decide(ctx context.Context, req sdk.ApprovalRequest, ask sdk.Ask
 		case ctx.Err() != nil:
 			return sdk.Decision{Verdict: sdk.Cancelled, Answerer: l.name}, nil
 		case err != nil:
-			// The person may have seen the request and meant no, so nobody else is asked.
+			// The person may have seen the request and meant to refuse it, so no other answerer is asked.
 			return failed(l.name, err.Error()), nil
 		case d.Verdict.Scope() != "", d.Verdict == sdk.Rejected, d.Verdict == sdk.Cancelled:
 			return d, nil

@@ -40,7 +40,7 @@ func Main() {
 		Schema: sdk.Schema{
 			Attributes: []sdk.Attribute{
 				{Name: "policy", Type: sdk.TypeString, OneOf: []string{string(sdk.ApprovalAsk), string(sdk.ApprovalNever)}, Doc: "The approval policy of a session that has not set its own."},
-				{Name: "answerers", Type: sdk.TypeStringList, OneOf: []string{byRules, byClient, byInbox}, Doc: "Who is asked, in order."},
+				{Name: "answerers", Type: sdk.TypeStringList, OneOf: []string{byRules, byClient, byInbox}, Doc: "The ways of asking a person, in the order in which they are tried."},
 				{Name: "inbox_timeout", Type: sdk.TypeDuration, Doc: "How long a request waits for `cordon approve` or `cordon reject`."},
 			},
 			Blocks: []sdk.Block{ruleBlock()},

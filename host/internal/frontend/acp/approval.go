@@ -81,7 +81,7 @@ func (p *proxy) compare(waiting []approvalinbox.Request) (fresh, withdrawn []*ap
 	return fresh, withdrawn
 }
 
-// options has each answer that the request takes. An option's ID is its verdict.
+// options returns an option for each answer that the request accepts. An option's ID is its verdict.
 func (a *approval) options() []acp.PermissionOption {
 	option := func(verdict sdk.Verdict, kind acp.PermissionOptionKind, name string) acp.PermissionOption {
 		return acp.PermissionOption{OptionId: acp.PermissionOptionId(verdict), Kind: kind, Name: name}

@@ -54,7 +54,7 @@ func edit[Old, New any](document json.RawMessage, path []string, change func(Old
 	}
 	var members map[string]json.RawMessage
 	if json.Unmarshal(document, &members) != nil {
-		return nil, fmt.Errorf("what should hold %s is not an object", path[0])
+		return nil, fmt.Errorf("the value that should contain %s is not a JSON object", path[0])
 	}
 	if members == nil {
 		members = map[string]json.RawMessage{}
@@ -81,7 +81,8 @@ func eachLine(in io.Reader, handle func(line []byte)) error {
 	}
 }
 
-// peer is the way to the editor or the agent. A failed write is not reported: that side's output ends too, and so does the proxy.
+// peer is the way to the editor or the agent. A failed write is not reported, because that side's
+// output then ends too, which ends the proxy.
 type peer struct {
 	mu  sync.Mutex
 	out io.Writer

@@ -20,15 +20,15 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// What the agents whose own tools can be turned off call themselves.
+// These are the names by which agents identify themselves, for the agents whose own tools can be turned off.
 const (
 	claudeAgent   = "@agentclientprotocol/claude-agent-acp"
 	geminiAgent   = "gemini-cli"
 	opencodeAgent = "OpenCode"
 )
 
-// withoutClaudeTools leaves Claude's adapter the tools that touch neither files nor the network. A list of
-// those to keep also turns off any that a later release adds. Other agents ignore the member.
+// withoutClaudeTools leaves Claude's adapter the tools that touch neither files nor the network. It lists the tools
+// to keep, so that any tool that a later release adds is turned off too. Other agents ignore the member.
 func withoutClaudeTools(line []byte) ([]byte, error) {
 	option := func(name string) []string { return []string{"params", "_meta", "claudeCode", "options", name} }
 	line, err := edit(line, option("tools"), func(chosen json.RawMessage) []string {

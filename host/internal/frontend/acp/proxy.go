@@ -62,7 +62,7 @@ type proxy struct {
 	asked map[string]*approval
 }
 
-// Serve runs the agent until it ends, which it is made to when the editor's input or ctx does.
+// Serve runs the agent until it ends. It stops the agent when the editor's input ends or ctx is done.
 // An agent that fails by itself gives an [*exec.ExitError].
 func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error {
 	p := &proxy{
@@ -113,7 +113,8 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error
 func (p *proxy) fromEditor(ctx context.Context, line []byte) {
 	var m message
 	if err := json.Unmarshal(line, &m); err != nil {
-		// What is not understood here could open a session without Cordon, so the agent never gets it.
+		// A message that is not understood here could open a session without Cordon, so it is never
+		// passed to the agent.
 		refusal := &acp.RequestError{Code: codeInvalidRequest, Message: "the line is not one JSON-RPC message: " + err.Error()}
 		if !json.Valid(line) {
 			refusal.Code = codeParseError
@@ -166,7 +167,7 @@ func (p *proxy) fromAgent(line []byte) {
 	p.editor.relay(line)
 }
 
-// await has then called, under the lock, before the editor gets the response to m.
+// await arranges for then to be called, under the lock, before the editor gets the response to m.
 func (p *proxy) await(m message, then func(result json.RawMessage)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

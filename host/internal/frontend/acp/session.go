@@ -97,8 +97,9 @@ func (p *proxy) prompt(m message) {
 	}
 }
 
-// askedIn returns the agent's session in which to show a request of one of Cordon's, or "". An agent may
-// share one server among its sessions in a folder, so one that is at work there comes before an idle owner.
+// askedIn returns the agent's session in which to show a request from one of Cordon's sessions, or "".
+// An agent may share one server among all its sessions in a folder. So a session that is at work in
+// that folder is preferred to the server's owner, if the owner is idle.
 func (p *proxy) askedIn(cordon string) acp.SessionId {
 	for id, owner := range p.sessions {
 		if owner.cordon != cordon {

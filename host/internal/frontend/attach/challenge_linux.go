@@ -37,7 +37,7 @@ func solve(pid int, descriptor int32) (s secret, err error) {
 	}
 	text, named := strings.CutPrefix(strings.TrimSuffix(target, " (deleted)"), "/memfd:"+challengePrefix)
 	if !named || len(text) != hex.EncodedLen(len(s)) {
-		return s, errors.New("the descriptor is no challenge")
+		return s, errors.New("the descriptor is not a handshake challenge")
 	}
 	_, err = hex.Decode(s[:], []byte(text))
 	return s, err

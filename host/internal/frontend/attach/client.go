@@ -102,7 +102,7 @@ func (c *Client) exchange(ctx context.Context, req request, files []*os.File, st
 	if ctx.Err() != nil {
 		return reply{}, errCancelled()
 	}
-	// The deadline comes first, since even the request may not fit in the socket of a host that is stopped.
+	// Set up the deadline before sending, because if the host is stopped, even the request may not fit in the socket.
 	defer context.AfterFunc(ctx, func() { _ = c.link.conn.SetDeadline(time.Now().Add(cancelLimit)) })()
 	if err := c.link.send(req, files...); err != nil {
 		return reply{}, c.lost(err)

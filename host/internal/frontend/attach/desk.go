@@ -11,7 +11,8 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// Owner says whose a held call is. An agent's hooks are separate processes, so one begins such a call and another ends it.
+// Owner identifies the agent and the call to which a held call belongs. An agent's hooks are separate
+// processes, so one process begins such a call and another ends it.
 type Owner struct {
 	// Agent tells the main agent, for which it is empty, from each subagent. Call is the agent's name for the call.
 	Agent, Call string
@@ -22,7 +23,7 @@ func (o Owner) covers(other Owner) bool {
 	return o.Agent == other.Agent && (o.Call == "" || o.Call == other.Call)
 }
 
-// Dialog is what an agent's own question can do.
+// Dialog describes what an agent's own approval dialog can do.
 type Dialog struct {
 	// Scope is how long a yes should keep the grants, if they can be kept.
 	Scope sdk.Scope
@@ -166,7 +167,7 @@ func (d *desk) look(token string, show bool) (command string, err error) {
 	return h.command, nil
 }
 
-// redeem takes the coming of a token for the person's yes, and returns what that allows.
+// redeem treats the arrival of a token as the person's approval, and returns what that allows.
 func (d *desk) redeem(token string) (*host.Permit, error) {
 	taken := d.finish(func(h *held) bool { return h.token == token && h.shown }, true)
 	if len(taken) == 0 {

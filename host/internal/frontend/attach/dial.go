@@ -15,10 +15,10 @@ type unfit struct{ error }
 func (u unfit) Unwrap() error { return u.error }
 
 func (p Place) unfit(format string, args ...any) error {
-	return unfit{p.failure(format, args...).WithFix("replace it with `cordon session start %[1]s`, or do without after `cordon session stop %[1]s`", p.ID)}
+	return unfit{p.failure(format, args...).WithFix("replace it with `cordon session start %[1]s`, or run without a host after `cordon session stop %[1]s`", p.ID)}
 }
 
-// damaged is not [unfit], since a host in its place might serve another deployment.
+// damaged is not [unfit], because a replacement host might serve another deployment than the damaged record named.
 func (p Place) damaged(e *entry) error {
 	return p.failure("has a record that cannot be used").WithCause(e.damage).WithFix("run `cordon session stop %s`", p.ID)
 }

@@ -97,11 +97,11 @@ func (l *link) examine(caller peer, record *os.File) error {
 		return distrust("it cannot write to the host's record")
 	}
 	if !own.secret.is(theirs.Answer) {
-		return distrust("it cannot look into the host's process")
+		return distrust("it cannot inspect the host's process")
 	}
 	answer, err := solve(caller.pid, theirs.Challenge)
 	if err != nil {
-		return distrust("the host cannot look into its process")
+		return distrust("the host cannot inspect its process")
 	}
 	return l.greet(greeting{Answer: answer})
 }
@@ -109,7 +109,7 @@ func (l *link) examine(caller peer, record *os.File) error {
 // errRefused does not say which proof failed, since the host does not tell.
 const errRefused = distrust("the host refused this process")
 
-// introduce is the caller's side of the handshake. The entry is open for writing, and held.
+// introduce is the caller's side of the handshake. The entry must be open for writing, and held by a running host.
 func (l *link) introduce(e *entry) error {
 	host, err := e.listener(l)
 	if err != nil {
@@ -124,11 +124,11 @@ func (l *link) introduce(e *entry) error {
 	}
 	answer, err := solve(host.pid, theirs.Challenge)
 	if err != nil && mayInspect(host.pid) == nil {
-		// A host that is ending withdraws its challenge, which says nothing about this process.
+		// A host that is ending withdraws its challenge, so this failure does not mean that this process is confined.
 		return errEnding
 	}
 	if err != nil {
-		return distrust("this process cannot look into the host's, so it is confined or has other groups or privileges")
+		return distrust("this process cannot inspect the host's process, so it is confined or has other groups or privileges")
 	}
 	own, err := newChallenge()
 	if err != nil {

@@ -34,7 +34,7 @@ func Host(ctx context.Context, log hclog.Logger) error {
 		return sdk.NewError(sdk.ErrInvalidArgs, "this command is for Cordon's own use").WithFix("use `cordon session start`")
 	}
 	s, notices, err := o.takeOver(ctx, log)
-	// A starter that has gone leaves a host that is as good as any.
+	// The error is ignored, because the host can serve even if the process that started it has gone.
 	_ = gob.NewEncoder(os.Stdout).Encode(report{Failure: failureOf(err), Notices: notices})
 	if s == nil {
 		return nil
@@ -142,7 +142,7 @@ func (s *server) close(idle bool) error {
 	select {
 	case err = <-closed:
 	case <-time.After(closeLimit):
-		err = errors.New("the host ended before all of its calls had")
+		err = errors.New("the host ended while some of its calls were still running")
 	}
 	// No other host can take the place while this one holds the record that is there.
 	if idle && s.place.isRecord(s.record) {

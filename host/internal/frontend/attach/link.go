@@ -57,7 +57,8 @@ func (l *link) take(n int) ([]*os.File, error) {
 	return files, nil
 }
 
-// send writes a message in one piece, since a gob's types would each wake the other side.
+// send writes a message in one piece, since gob would write each type definition separately, and wake
+// the other side each time.
 func (l *link) send(message any, files ...*os.File) error {
 	l.sending.Lock()
 	defer l.sending.Unlock()

@@ -22,8 +22,8 @@ func (c *Client) Standing(ctx context.Context, tell bool) (Standing, error) {
 	return r.Standing, err
 }
 
-// Ask begins [host.Session.Ask]. The host takes [Client.Shown] and then [Client.Redeem] for the person's yes,
-// and [Client.Settle] for their no.
+// Ask begins [host.Session.Ask]. The host treats [Client.Shown] followed by [Client.Redeem] as the
+// person's approval, and [Client.Settle] as their refusal.
 func (c *Client) Ask(ctx context.Context, owner Owner, cmd host.Command, dialog Dialog) (Ticket, error) {
 	r, err := c.exchange(ctx, request{Kind: kindPetition, Owner: owner, Command: commandOf(cmd), Dialog: dialog}, nil, nil, nil)
 	return r.Ticket, err

@@ -48,7 +48,7 @@ func (p Place) lock(ctx context.Context) (*filelock.Lock, error) {
 		switch {
 		case err == nil:
 			return lock, nil
-		// A start that fails removes the folder under those that wait.
+		// A start that fails removes the folder while other processes are waiting for its lock.
 		case !errors.Is(err, filelock.ErrLocked) && !errors.Is(err, fs.ErrNotExist):
 			return nil, p.barred(err)
 		case time.Now().After(deadline):
@@ -100,7 +100,7 @@ func (p Place) failure(format string, args ...any) *sdk.Error {
 
 // barred is the error for a process that may not use the host.
 func (p Place) barred(cause error) error {
-	return p.failure("is out of this process's reach").WithCause(cause).
+	return p.failure("cannot be reached from this process").WithCause(cause).
 		WithFix("only the host's own user can start, use or stop it, from outside any sandbox, with a state folder that can be written")
 }
 

@@ -97,7 +97,7 @@ func (p Place) Look() (record Record, running bool, err error) {
 // publish replaces the record in one step, with one that is held until the result is closed. The caller has the lock.
 func (p Place) publish(r Record) (*os.File, error) {
 	draft := p.recordPath() + ".new"
-	// A host that was killed here has left one.
+	// Remove any draft that a host left when it was killed at this point.
 	_ = os.Remove(draft)
 	file, err := filelock.Publish(draft, func(f *os.File) error { return errors.Join(json.NewEncoder(f).Encode(r), f.Sync()) })
 	if err != nil {

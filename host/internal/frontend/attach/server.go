@@ -88,7 +88,7 @@ func (s *server) accept(ctx context.Context) {
 		select {
 		case strangers <- struct{}{}:
 		default:
-			// A caller tries again.
+			// The connection is dropped, and a real caller tries again.
 			_ = conn.Close()
 			continue
 		}
@@ -110,7 +110,8 @@ func (s *server) admit(ctx context.Context, l *link) bool {
 	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
 	_ = l.conn.SetDeadline(time.Now().Add(handshakeLimit))
 	if err := l.admit(s.record); err != nil {
-		// A higher level would let a confined command fill the state folder's disk.
+		// This is logged only at debug level. Otherwise a confined command could fill the state
+		// folder's disk by connecting again and again.
 		s.log.Debug("refused a connection", "cause", err)
 		return false
 	}

@@ -17,7 +17,7 @@ func credentials(fd int) (peer, error) {
 	return peer{pid: pid, uid: int(cred.Uid)}, err
 }
 
-// withShortPath lends use a path to name in dir that fits a socket's address. For a long dir it changes
+// withShortPath calls use with a path to name in dir that fits a socket's address. For a long dir it changes
 // the current folder meanwhile, which is safe because a process listens or connects before it runs anything.
 func withShortPath(dir, name string, use func(path string) error) error {
 	if path := filepath.Join(dir, name); len(path) < len(unix.RawSockaddrUnix{}.Path) {

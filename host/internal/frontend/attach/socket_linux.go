@@ -15,7 +15,7 @@ func credentials(fd int) (peer, error) {
 	return peer{pid: int(cred.Pid), uid: int(cred.Uid)}, nil
 }
 
-// withShortPath lends use a path to name in dir that fits a socket's address, however long dir is.
+// withShortPath calls use with a path to name in dir that fits a socket's address, however long dir is.
 func withShortPath(dir, name string, use func(path string) error) error {
 	fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -35,7 +35,7 @@ func Start(ctx context.Context, t Target, idle time.Duration, args ...string) (*
 	if err != nil {
 		return nil, err
 	}
-	// The host may be that of another start, and so has yet to hear of this one's workspace and mode.
+	// Another process may have started this host, so the host must still be told this caller's workspace and mode.
 	if c, err = Dial(ctx, t); err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func (p Place) Stop(ctx context.Context) error {
 	return nil
 }
 
-// noHost tells a misspelt ID from a session that has no host.
+// noHost returns one error for a session that has no host, and another for an ID that names no session.
 func (p Place) noHost() error {
 	if _, err := sessionlog.Dir(p.StateDir).Header(p.ID); errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -92,8 +92,8 @@ func (p Place) end(ctx context.Context, e *entry) error {
 	return nil
 }
 
-// find returns the host's process, by the kernel's word for who listens: the number in the record
-// may be another process's in this pid namespace. It returns nil for a host that no longer listens, and so is ending.
+// find returns the host's process. It asks the kernel who listens on the socket, because in this pid namespace the pid
+// in the record may belong to another process. It returns nil for a host that no longer listens, and so is ending.
 func (p Place) find(e *entry) (*os.Process, error) {
 	conn, err := p.connect()
 	if errors.Is(err, fs.ErrPermission) {
@@ -112,7 +112,7 @@ func (p Place) find(e *entry) (*os.Process, error) {
 	if err == nil {
 		process, err = os.FindProcess(host.pid)
 	}
-	// The number was still the host's if the host still lives.
+	// If the host is still alive now, the pid cannot have been reused in the meantime.
 	if !e.running() {
 		return nil, nil
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/cordon/cordon/internal/fdpass"
 )
 
-// control lends use a descriptor. Unlike Fd, it leaves alone O_NONBLOCK, which a file shares with other processes.
+// control calls use with a file's descriptor. Unlike Fd, it leaves alone O_NONBLOCK, which a file
+// shares with other processes.
 func control(c syscall.Conn, use func(fd int) error) error {
 	raw, err := c.SyscallConn()
 	if err != nil {
@@ -102,7 +103,7 @@ func redirect(descriptor int, f *os.File) error {
 	return control(f, func(fd int) error { return unix.Dup2(fd, descriptor) })
 }
 
-// askToEnd also wakes a process that was stopped, so that it can.
+// askToEnd also wakes a process that was stopped, so that it can act on the signal.
 func askToEnd(p *os.Process) error {
 	err := p.Signal(unix.SIGTERM)
 	_ = p.Signal(unix.SIGCONT)

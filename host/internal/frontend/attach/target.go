@@ -17,7 +17,7 @@ type Target struct {
 	Place Place
 	// File and Workspace are absolute.
 	File, Profile, Workspace string
-	// Mode is a switch of the session.
+	// Mode, if set, changes the session's mode.
 	Mode sdk.Mode
 }
 

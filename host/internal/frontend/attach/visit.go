@@ -24,7 +24,7 @@ func (v *visit) serve(life context.Context) {
 	if v.link.send(w) != nil || w.Changed != "" {
 		return
 	}
-	// Only receiving ends with the host, so that the caller still hears how its command ended.
+	// When the host ends, only the reading side is closed, so that the caller still hears how its command ended.
 	defer context.AfterFunc(life, func() { _ = v.link.conn.CloseRead() })()
 
 	var working sync.WaitGroup

@@ -80,7 +80,7 @@ type output struct {
 func Hook(ctx context.Context, hosts own.Hosts, prefix string, r io.Reader, w io.Writer) error {
 	var in input
 	if err := json.NewDecoder(r).Decode(&in); err != nil {
-		return sdk.NewError(sdk.ErrInvalidArgs, "the hook's input is not Claude Code's").WithCause(err)
+		return sdk.NewError(sdk.ErrInvalidArgs, "the hook's input is not in Claude Code's format").WithCause(err)
 	}
 	if in.fromAnotherAgent() {
 		return nil

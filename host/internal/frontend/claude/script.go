@@ -27,7 +27,8 @@ func (s script) body() string {
 	return s.setUp + "eval " + shellscript.Quote(s.command)
 }
 
-// parseScript takes a script of any other form to be its own command. That one is confined like the rest, and only shown less well.
+// parseScript takes a script of any other form to be its own command. Such a script is confined like
+// any other, but is shown to the person less clearly.
 func parseScript(text string) script {
 	whole := script{command: text}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
@@ -67,9 +68,9 @@ func words(stmt *syntax.Stmt) (argv []string) {
 	return argv
 }
 
-// While a person is asked about a command, the hook puts a token in its place, and the shell puts the command back.
-// Claude Code drops a hook's question if its own checks have a doubt about the command, and may then allow it by itself.
-// They have none about a token.
+// While a person is asked about a command, the hook puts a token in its place, and the shell puts the
+// command back. Claude Code drops a hook's question if its own checks find the command doubtful, and
+// may then allow the command by itself. Those checks never object to a token.
 const tokenCommand = "true cordon-approval-"
 
 // standIn is the command that stands for another. It has the question as comments, because

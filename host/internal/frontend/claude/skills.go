@@ -66,7 +66,8 @@ func isSame(path, real string) bool {
 	return leadsTo(path) == real || errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-// readSkill returns nothing for a file that is not there. What is no ordinary file, or too long, reads as endless front matter.
+// readSkill returns nothing for a file that is not there. Anything that is not an ordinary file, or is
+// too long, is treated as front matter that never ends, and so as unsafe.
 func readSkill(path string) []byte {
 	file, err := regular.Open(path)
 	if err != nil {

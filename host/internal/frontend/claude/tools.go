@@ -59,7 +59,7 @@ func (h *hook) beforeTool(ctx context.Context) (answer, error) {
 	if len(named) == 0 {
 		return answer{}, nil
 	}
-	// What else such a tool does is not Cordon's to allow.
+	// Such a tool does more than use files, and Cordon has no say over the rest. So it only checks the paths.
 	a, err := h.files(ctx, use, named)
 	if a.Decision == allow {
 		a.Decision = ""
@@ -67,7 +67,8 @@ func (h *hook) beforeTool(ctx context.Context) (answer, error) {
 	return a, err
 }
 
-// spared is the answer for a call that the sandbox holds: it needs no question. Plan mode keeps its own rules.
+// spared is the answer for a call that the sandbox confines, and that therefore needs no question. Plan
+// mode keeps its own rules.
 func (h *hook) spared(s attach.Standing) answer {
 	if !own.Confines(s) || h.Mode == "plan" {
 		return answer{}
@@ -107,7 +108,7 @@ func (h *hook) command(ctx context.Context, args own.Members) (answer, error) {
 	}
 
 	if !hasDialog(command) {
-		// The shell takes the request to the inbox.
+		// Let the command through. Cordon's shell then sends its request to the inbox.
 		a := h.spared(standing)
 		if byFlag {
 			lines := render.DirectiveMode + string(cmd.Escalate) + "\n" + render.DirectiveWhy + sdk.Visible(cmd.Justification) + "\n"

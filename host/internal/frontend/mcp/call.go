@@ -22,7 +22,7 @@ func (s *server) callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.C
 		return question, nil
 	}
 	if req.Params.RequestState != "" || len(req.Params.InputResponses) > 0 {
-		// The call had its turn with its first request.
+		// The call took its turn in the order with its first request, so this request's turn is not needed.
 		defer turn.end()
 		return s.resume(ctx, req), nil
 	}
@@ -57,7 +57,7 @@ type peer interface {
 	ClientCapabilities() *mcp.ClientCapabilities
 }
 
-// cannotAsk reports whether every request for approval passes this client by.
+// cannotAsk reports whether this client can show no request for approval at all.
 func (s *server) cannotAsk(client peer) bool {
 	return s.opts.Ask == nil && (!canElicit(client.ClientCapabilities()) || traitsOf(client.ClientInfo()).formRows == noRows)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/cordon/cordon/host"
 )
 
-// traits are what the protocol does not say of a client. The zero value is a client that shows all that it is sent.
-// A client's name picks them, so none of them may let a call do more.
+// traits are what the protocol does not say of a client. The zero value is a client that shows all that it is
+// sent. They are chosen by the client's name, which is not verified, so none of them may let a call do more.
 type traits struct {
 	// result is the most text that reaches the model uncut.
 	result host.TextLimit

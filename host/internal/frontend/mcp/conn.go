@@ -114,11 +114,12 @@ func (c *lineConn) decode(text []byte, in *batch) (_ jsonrpc.Message, refusal []
 		return refuse(head, jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message: "+bad.Error())
 	}
 	if !c.replies.expect(msg, in) {
-		// With its ID, the error would pass for the answer to the earlier request.
+		// The error leaves the ID out, or the client would mistake it for the answer to the earlier request.
 		return refuse(envelope{}, jsonrpc.CodeInvalidRequest, "the request has the ID of one that is still open; give each its own")
 	}
 	if req, ok := msg.(*jsonrpc.Request); ok && req.Method == "initialize" && c.revision == "" {
-		// The SDK agrees to any revision that it knows, and a batch may be read before it has.
+		// Note the revision here, because a batch may be read before the SDK has agreed on one. The SDK
+		// accepts any revision that it knows.
 		var params mcp.InitializeParams
 		_ = json.Unmarshal(req.Params, &params)
 		c.revision = params.ProtocolVersion

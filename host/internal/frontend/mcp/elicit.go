@@ -36,8 +36,8 @@ var decisionMeans = map[sdk.Scope]string{
 	sdk.ScopeWorkspace: "allow-workspace keeps them for every session in this workspace, until `cordon revoke`.",
 }
 
-// form has one required field with no default, because some clients accept
-// an empty form without showing it. A form that preselects lands on reject.
+// form has one required field with no default, because some clients accept an empty form without
+// showing it. A client that preselects a choice gets reject.
 func form(message, description string, choices ...string) *mcp.ElicitParams {
 	// Strings always encode.
 	quoted, _ := json.Marshal(description)
@@ -47,7 +47,8 @@ func form(message, description string, choices ...string) *mcp.ElicitParams {
 	return &mcp.ElicitParams{Mode: "form", Message: message, RequestedSchema: json.RawMessage(schema)}
 }
 
-// formFor returns the form for a request, and whether it shows the request. One that does not has no way to allow it.
+// formFor returns the form for a request, and whether it shows the request. A form that does not show
+// the request offers no way to allow it.
 func (t traits) formFor(req sdk.ApprovalRequest) (_ *mcp.ElicitParams, whole bool) {
 	message := req.Prompt
 	if t.formRows != 0 {

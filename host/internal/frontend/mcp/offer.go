@@ -30,7 +30,8 @@ func definition(tool host.Tool) *mcp.Tool {
 			ReadOnlyHint: tool.ReadOnly, DestructiveHint: new(!tool.ReadOnly),
 			IdempotentHint: tool.Name == tools.Write || tool.Name == tools.JobKill, OpenWorldHint: new(tool.Name == tools.Bash),
 		},
-		// Claude Code would otherwise keep the tool behind a search, and its model would use its own.
+		// Otherwise Claude Code would list the tool only after a search, and the model would use Claude
+		// Code's own tool instead.
 		Meta: mcp.Meta{"anthropic/alwaysLoad": true},
 	}
 }

@@ -15,9 +15,9 @@ import (
 // order makes the calls that a client sends without waiting take effect in the order sent. The SDK runs
 // each request in a goroutine of its own, so a call gets its turn here, as the transport reads it.
 //
-// A write or an edit follows every earlier file call. A read or a command follows every earlier write and edit.
-// Nothing follows a command, which may run for minutes, and the job tools follow nothing. Paths play no part,
-// since one file has many.
+// A write or an edit follows every earlier file call. A read or a command follows every earlier write
+// and edit. Nothing follows a command, which may run for minutes, and the job tools follow nothing.
+// Paths play no part, since one file can have many paths.
 type order struct {
 	mu   sync.Mutex
 	line *line

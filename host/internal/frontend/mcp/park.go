@@ -18,7 +18,7 @@ import (
 const (
 	// questionKey names the one input request of a parked call.
 	questionKey = "approval"
-	// parkLimit ends a call whose client never comes back, which nothing else would.
+	// parkLimit ends a call whose client never comes back with an answer. Nothing else would end it.
 	parkLimit = 15 * time.Minute
 )
 
@@ -116,7 +116,7 @@ func (s *server) resume(ctx context.Context, req *mcp.CallToolRequest) *mcp.Call
 	return s.follow(ctx, req, q.flight)
 }
 
-// sameJSON allows for a client that encodes the arguments anew.
+// sameJSON compares two JSON texts by value, because a client may encode the arguments again.
 func sameJSON(a, b json.RawMessage) bool {
 	var x, y any
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)

@@ -25,8 +25,8 @@ const (
 // waiting holds what the person should be told of a call, or nil.
 type waiting = atomic.Pointer[string]
 
-// announce sets notice for as long as the request is in the inbox. It looks there, since
-// only the approval plugin knows whom it asks. The command comes first, for a client that shows one row.
+// announce sets notice for as long as the request is in the inbox. It looks there, since only the approval
+// plugin knows whom it asks. The notice starts with the command to run, for a client that shows only one row.
 func (s *server) announce(req sdk.ApprovalRequest, notice *waiting) (stop func()) {
 	stopLooking := every(inboxInterval, func() {
 		if !s.opts.Inbox.Holds(req.ID) {

@@ -46,7 +46,7 @@ type answer struct {
 func Hook(ctx context.Context, hosts own.Hosts, project string, r io.Reader, w io.Writer) error {
 	var q question
 	if err := json.NewDecoder(r).Decode(&q); err != nil {
-		return sdk.NewError(sdk.ErrInvalidArgs, "the input is not that of Cordon's plugin").WithCause(err)
+		return sdk.NewError(sdk.ErrInvalidArgs, "the input did not come from Cordon's opencode plugin").WithCause(err)
 	}
 	a, err := q.answer(ctx, hosts, project)
 	if err != nil && q.Event == before {
@@ -100,7 +100,8 @@ func (q question) files(project string) (host.OwnFiles, error) {
 	if use == "" {
 		return host.OwnFiles{}, nil
 	}
-	// A struct would also take "FILEPATH" for the member that opencode reads.
+	// The arguments are read by their exact names. A struct would also accept "FILEPATH" for the member
+	// that opencode reads.
 	var args own.Members
 	if err := json.Unmarshal(q.Arguments, &args); err != nil {
 		return host.OwnFiles{}, sdk.NewError(sdk.ErrInvalidArgs, "Cordon cannot read this call's arguments").WithCause(err)

@@ -22,7 +22,7 @@ func (m Members) Text(name string) (text string) {
 	return text
 }
 
-// Texts returns the members of those names that are strings or lists of strings, less the empty ones.
+// Texts returns the members of those names that are strings or lists of strings, without the empty ones.
 func (m Members) Texts(names ...string) (texts []string) {
 	for _, name := range names {
 		var list []string

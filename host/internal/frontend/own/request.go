@@ -41,7 +41,7 @@ func ParseRequest(command string) (r Request, err error) {
 			}
 		case render.DirectiveFor:
 			if r.Scope = sdk.Scope(value); r.Scope.Verdict().Scope() == "" {
-				return r, sdk.NewError(sdk.ErrInvalidArgs, "%q is not a time that grants can last", line).WithFix("use once, session or workspace")
+				return r, sdk.NewError(sdk.ErrInvalidArgs, "%q does not name a valid scope for grants", line).WithFix("use once, session or workspace")
 			}
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/cordon/cordon/sdk"
 )
 
-// idle ends the host of an agent that went without saying so. The next call starts another.
+// idle ends the host of an agent that exited without saying so. The next call starts another host.
 const idle = 30 * time.Minute
 
 // Hosts reaches sessions' hosts under one deployment.
@@ -76,7 +76,7 @@ func (h Hosts) Stop(ctx context.Context, id string) error {
 
 // Workdir returns the folder that the agent started this process in. Call it before [Hosts.Attach].
 func Workdir() (string, error) {
-	// $PWD may name it through a link, which the agent's hook would not.
+	// Ask the kernel, because $PWD may name the folder through a link, and the agent's hook would give the real path.
 	dir, err := syscall.Getwd()
 	if err != nil {
 		return "", sdk.NewError(sdk.ErrInvalidWorkdir, "the current folder cannot be found").WithCause(err)

@@ -32,7 +32,7 @@ func parseJSON(text []byte, f frame, syntax Syntax) (Document, error) {
 	}
 	d := &jsonDocument{frame: f, step: "  ", padded: true}
 	text = append(bytes.Clone(text), '\n')
-	// A file that has nothing but comments is given its object.
+	// A file that has nothing but comments gets an empty object added.
 	if empty, err := hujson.Parse(append(bytes.Clone(text), "{}"...)); err == nil {
 		d.root, d.padded = empty, false
 		d.root.BeforeExtra = bytes.TrimLeft(d.root.BeforeExtra, space)

@@ -80,7 +80,8 @@ const (
 	Verdict_VERDICT_REJECTED     Verdict = 2
 	Verdict_VERDICT_CANCELLED    Verdict = 3
 	Verdict_VERDICT_UNAVAILABLE  Verdict = 4
-	// These two also remember the request's grants. Each counts only if the request's `scopes` has its scope.
+	// These two also remember the request's grants. Each is valid only if its scope is
+	// among the request's `scopes`.
 	Verdict_VERDICT_ALLOWED_SESSION   Verdict = 5
 	Verdict_VERDICT_ALLOWED_WORKSPACE Verdict = 6
 )
@@ -174,8 +175,9 @@ type DefaultPolicyResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Error  *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Policy ApprovalPolicy         `protobuf:"varint,2,opt,name=policy,proto3,enum=cordon.v1.ApprovalPolicy" json:"policy,omitempty"`
-	// "grants" declares that the plugin reads a request's `grants` and `scopes`. Without it, a request for
-	// grants comes as one for MODE_DANGER_FULL_ACCESS, and its justification starts with the grants.
+	// The features that the plugin declares. "grants" means that it reads a request's `grants`
+	// and `scopes`. Without that feature, the host presents a request for grants as a request
+	// for MODE_DANGER_FULL_ACCESS, and lists the grants at the start of the justification.
 	Features      []string `protobuf:"bytes,3,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -399,7 +401,7 @@ type DecideResponse_Decision struct {
 }
 
 type DecideResponse_Ask struct {
-	// Put a request to the person at the front end. The host sends one `answer`.
+	// Asks the host to show a request to the person at the front end. The host sends one `answer`.
 	Ask *Ask `protobuf:"bytes,2,opt,name=ask,proto3,oneof"`
 }
 
@@ -414,11 +416,11 @@ func (*DecideResponse_Ask) isDecideResponse_Event() {}
 
 func (*DecideResponse_Withdraw) isDecideResponse_Event() {}
 
-// ApprovalRequest is all that a person needs to decide. The bytes fields hold a model's
-// text as it came, control characters included: show `prompt`.
+// ApprovalRequest holds everything that a person needs to decide a request. The bytes fields
+// hold a model's text unchanged, control characters included, so show the person `prompt`.
 type ApprovalRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Random, and used once.
+	// A random ID, which is never used again.
 	Id      string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Session string `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	// "bash", "read", "write" or "edit".
@@ -430,13 +432,15 @@ type ApprovalRequest struct {
 	From          Mode   `protobuf:"varint,8,opt,name=from,proto3,enum=cordon.v1.Mode" json:"from,omitempty"`
 	To            Mode   `protobuf:"varint,9,opt,name=to,proto3,enum=cordon.v1.Mode" json:"to,omitempty"`
 	Justification []byte `protobuf:"bytes,10,opt,name=justification,proto3" json:"justification,omitempty"`
-	// The ones that this same command or file last met in the session.
+	// The denials that this same command or file most recently got in the session.
 	Denials []*Denial `protobuf:"bytes,11,rep,name=denials,proto3" json:"denials,omitempty"`
-	// All of the above as text that is safe to show.
+	// The whole request, as text that is safe to show.
 	Prompt string `protobuf:"bytes,12,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	// Such as "write:/srv/data", with links resolved. `from` and `to` are equal in a request for grants alone.
+	// The grants that the call asks for, such as "write:/srv/data", with symbolic links
+	// resolved. If the call asks only for grants, `from` and `to` are equal.
 	Grants [][]byte `protobuf:"bytes,13,rep,name=grants,proto3" json:"grants,omitempty"`
-	// How long the grants may be allowed for: any of "once", "session" and "workspace". Empty means "once".
+	// The scopes for which the grants may be allowed: any of "once", "session" and
+	// "workspace". An empty list means "once".
 	Scopes        []string `protobuf:"bytes,14,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -572,7 +576,7 @@ func (x *ApprovalRequest) GetScopes() []string {
 
 type Ask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Chosen by the plugin, and unique within the stream.
+	// The plugin chooses the id, which must be unique within the stream.
 	Id            uint32           `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Request       *ApprovalRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -627,7 +631,7 @@ type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Id    uint32                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
-	// VERDICT_UNAVAILABLE when the front end has no way to ask.
+	// The verdict is VERDICT_UNAVAILABLE if the front end has no way to ask.
 	Verdict       Verdict `protobuf:"varint,3,opt,name=verdict,proto3,enum=cordon.v1.Verdict" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -690,7 +694,7 @@ type Decision struct {
 	Verdict Verdict                `protobuf:"varint,2,opt,name=verdict,proto3,enum=cordon.v1.Verdict" json:"verdict,omitempty"`
 	// Who decided, such as "inbox".
 	Answerer string `protobuf:"bytes,3,opt,name=answerer,proto3" json:"answerer,omitempty"`
-	// Shown to the model: a reason, or how a person can answer next time.
+	// Text for the model, such as a reason, or how a person can answer next time.
 	Detail        string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

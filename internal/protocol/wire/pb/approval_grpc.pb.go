@@ -29,10 +29,10 @@ const (
 //
 // ApprovalService decides whether one call may run with wider permissions.
 type ApprovalServiceClient interface {
-	// DefaultPolicy is the policy of a session that has not set its own.
+	// DefaultPolicy returns the approval policy of a session that has not set its own.
 	DefaultPolicy(ctx context.Context, in *DefaultPolicyRequest, opts ...grpc.CallOption) (*DefaultPolicyResponse, error)
-	// Decide is one request. The host opens with `request`, and the plugin ends with `decision`.
-	// The host cancels the stream when the caller gives up.
+	// Decide handles one request. The host first sends `request`, and the plugin ends the
+	// stream with `decision`. The host cancels the stream if the call is cancelled.
 	Decide(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[DecideRequest, DecideResponse], error)
 }
 
@@ -73,10 +73,10 @@ type ApprovalService_DecideClient = grpc.BidiStreamingClient[DecideRequest, Deci
 //
 // ApprovalService decides whether one call may run with wider permissions.
 type ApprovalServiceServer interface {
-	// DefaultPolicy is the policy of a session that has not set its own.
+	// DefaultPolicy returns the approval policy of a session that has not set its own.
 	DefaultPolicy(context.Context, *DefaultPolicyRequest) (*DefaultPolicyResponse, error)
-	// Decide is one request. The host opens with `request`, and the plugin ends with `decision`.
-	// The host cancels the stream when the caller gives up.
+	// Decide handles one request. The host first sends `request`, and the plugin ends the
+	// stream with `decision`. The host cancels the stream if the call is cancelled.
 	Decide(grpc.BidiStreamingServer[DecideRequest, DecideResponse]) error
 	mustEmbedUnimplementedApprovalServiceServer()
 }

@@ -25,11 +25,11 @@ const (
 // status is OK; any other status means that the plugin itself is broken.
 type Error struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as "SANDBOX_UNAVAILABLE". Empty means "INTERNAL".
+	// The code, such as "SANDBOX_UNAVAILABLE". An empty code means "INTERNAL".
 	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
-	// What happened, to what, and what to do.
+	// The whole message, which says what happened, to what, and what to do about it.
 	Message []byte `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	// What the fence refused, with "FS_SANDBOX_DENIED".
+	// The operation that the fs plugin refused. It is set with the code "FS_SANDBOX_DENIED".
 	Denial *Denial `protobuf:"bytes,3,opt,name=denial,proto3" json:"denial,omitempty"`
 	// The parts of `message`, for a plugin that keeps them apart: what happened, the failure
 	// beneath it, and what to do. Without `summary` the other two are ignored.
@@ -115,13 +115,14 @@ func (x *Error) GetFix() []byte {
 // Denial is one operation that the policy refused.
 type Denial struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as "create" or "connect". Later releases add names.
+	// The operation, such as "create" or "connect". Later releases add names.
 	Op string `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
 	// A canonical path, or for "connect" a host:port or socket.
 	Path []byte `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	// For a person: why a change that is allowed in some forms was refused.
+	// Tells a person why this change was refused, when other changes to the same path are allowed.
 	Detail []byte `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
-	// Set if git was updating a checkout: "skipped" if it went on without the path, and "stopped" if not.
+	// This is set if git was updating a checkout. It is "skipped" if git went on without
+	// the path, and "stopped" if git did not go on.
 	HalfDone      string `protobuf:"bytes,4,opt,name=half_done,json=halfDone,proto3" json:"half_done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

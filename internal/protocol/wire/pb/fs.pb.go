@@ -220,8 +220,9 @@ type ReadRequest struct {
 	Offset int64   `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Limit  int64   `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
 	Policy *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
-	// Return a PNG, JPEG, GIF or WebP file whole, as `image`. One of over 3,750,000 bytes is FS_TOO_LARGE.
-	// Sent only to a plugin that declares the feature "images".
+	// Asks for a PNG, JPEG, GIF or WebP file to be returned whole, as `image`. An image
+	// of over 3,750,000 bytes fails with FS_TOO_LARGE. The host sets this only for a
+	// plugin that declares the feature "images".
 	Images        bool `protobuf:"varint,5,opt,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -295,16 +296,16 @@ func (x *ReadRequest) GetImages() bool {
 type ReadResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// Canonical.
+	// The canonical path of the file.
 	Path []byte `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	// An opaque token that changes when the file does.
 	Version []byte  `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	Lines   []*Line `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
-	// The file goes on after the window.
+	// True if the file has more lines after these.
 	More bool `protobuf:"varint,5,opt,name=more,proto3" json:"more,omitempty"`
-	// Set when `more` is false.
+	// The number of lines in the file. It is set only if `more` is false.
 	TotalLines int64 `protobuf:"varint,6,opt,name=total_lines,json=totalLines,proto3" json:"total_lines,omitempty"`
-	// Set in place of the lines.
+	// If the file is an image, this is set in place of `lines`.
 	Image         *Image `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -392,7 +393,7 @@ func (x *ReadResponse) GetImage() *Image {
 // Image is the whole of an image file.
 type Image struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as "image/png".
+	// The media type, such as "image/png".
 	MediaType     string `protobuf:"bytes,1,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
 	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -447,7 +448,7 @@ func (x *Image) GetData() []byte {
 type Line struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Text  []byte                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// Bytes cut from the end of a long line.
+	// The number of bytes that were cut from the end of a long line.
 	Omitted       int64 `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -501,17 +502,19 @@ type WriteRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Path    []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Content []byte                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
-	// The version that the session last saw, or empty. An existing file must still have it.
+	// The version that the session last saw, or empty if it has not read the file. An
+	// existing file may be changed only if it still has this version.
 	Observed []byte  `protobuf:"bytes,3,opt,name=observed,proto3" json:"observed,omitempty"`
 	Policy   *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
-	// If set, the canonical path that a person approved. Fail with FS_STALE_VERSION if `path`
-	// leads elsewhere, judging by the handles that the write then uses.
+	// If set, this is the canonical path that a person approved. Fail with FS_STALE_VERSION if
+	// `path` leads elsewhere. Check that on the same open handles that the write then uses.
 	Expected []byte `protobuf:"bytes,5,opt,name=expected,proto3" json:"expected,omitempty"`
-	// Keep the byte order mark of the file that is replaced and, unless `content` has a CRLF of its
-	// own, its line endings. Sent only to a plugin that declares the feature "keep-format".
+	// Asks to keep the byte order mark and the line endings of the file that is replaced.
+	// The line endings are not kept if `content` has a CRLF of its own. The host sets
+	// this only for a plugin that declares the feature "keep-format".
 	KeepFormat bool `protobuf:"varint,6,opt,name=keep_format,json=keepFormat,proto3" json:"keep_format,omitempty"`
-	// Change nothing, and only say whether the change would fail. The fence judges the path as it
-	// would for a read. Sent only to a plugin that declares the feature "rehearse".
+	// Asks only whether the change would fail. Change nothing, and check the path against the policy
+	// as for a read. The host sets this only for a plugin that declares the feature "rehearse".
 	Rehearse      bool `protobuf:"varint,7,opt,name=rehearse,proto3" json:"rehearse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -806,12 +809,12 @@ func (x *EditResponse) GetWritten() *Written {
 // Written is a finished write or edit.
 type Written struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Canonical.
+	// The canonical path of the file.
 	Path         []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Version      []byte `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Created      bool   `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	Replacements int64  `protobuf:"varint,4,opt,name=replacements,proto3" json:"replacements,omitempty"`
-	// What `keep_format` added to the content.
+	// These say whether `keep_format` added CRLF line endings or a byte order mark to the content.
 	KeptCrlf      bool `protobuf:"varint,5,opt,name=kept_crlf,json=keptCrlf,proto3" json:"kept_crlf,omitempty"`
 	KeptBom       bool `protobuf:"varint,6,opt,name=kept_bom,json=keptBom,proto3" json:"kept_bom,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -34,9 +34,9 @@ const (
 // A confining plugin checks the policy before anything else.
 type FileServiceClient interface {
 	Traits(ctx context.Context, in *FileServiceTraitsRequest, opts ...grpc.CallOption) (*FileServiceTraitsResponse, error)
-	// Locate returns the canonical form of a path, whose end need not exist.
+	// Locate returns the canonical form of a path. The last elements of the path need not exist.
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
-	// Read returns a window of a text file's lines.
+	// Read returns a range of lines from a text file.
 	Read(ctx context.Context, in *ReadRequest, opts ...grpc.CallOption) (*ReadResponse, error)
 	// Write creates or replaces a file, atomically, making its parents.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteResponse, error)
@@ -110,9 +110,9 @@ func (c *fileServiceClient) Edit(ctx context.Context, in *EditRequest, opts ...g
 // A confining plugin checks the policy before anything else.
 type FileServiceServer interface {
 	Traits(context.Context, *FileServiceTraitsRequest) (*FileServiceTraitsResponse, error)
-	// Locate returns the canonical form of a path, whose end need not exist.
+	// Locate returns the canonical form of a path. The last elements of the path need not exist.
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
-	// Read returns a window of a text file's lines.
+	// Read returns a range of lines from a text file.
 	Read(context.Context, *ReadRequest) (*ReadResponse, error)
 	// Write creates or replaces a file, atomically, making its parents.
 	Write(context.Context, *WriteRequest) (*WriteResponse, error)

@@ -23,7 +23,8 @@ const (
 
 type EnterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each is 32 lower-case hexadecimal digits. The owner stands for the state folder that keeps the session.
+	// The key names the place, and the owner identifies the state folder that keeps the
+	// session. Each is 32 lower-case hexadecimal digits.
 	Key   string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	// The session's ID, for people.
@@ -164,11 +165,11 @@ func (x *EnterResponse) GetInfo() *PlaceInfo {
 type PlaceInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Place *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
-	// What a person would look for.
+	// The name under which a person would find the place.
 	Name        string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Session     string `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
 	CreatedUnix int64  `protobuf:"varint,4,opt,name=created_unix,json=createdUnix,proto3" json:"created_unix,omitempty"`
-	// The workspace outlives the instance.
+	// True if the workspace's files outlive this instance of the place.
 	Durable bool `protobuf:"varint,5,opt,name=durable,proto3" json:"durable,omitempty"`
 	// What became of the key's previous instance, if that is known.
 	Replaces      string `protobuf:"bytes,6,opt,name=replaces,proto3" json:"replaces,omitempty"`

@@ -29,15 +29,17 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// PlaceService is served by a shell that declares "places": one that gives each session a machine of its own.
+// PlaceService is served by a shell plugin that declares the feature "places". Such a
+// plugin gives each session a place: a machine of its own, such as a pod.
 type PlaceServiceClient interface {
-	// Enter returns the place that has the key, and makes it if there is none. It comes before every call.
+	// Enter returns the place that has the key, and makes it if there is none. The host
+	// calls it before every command or file operation.
 	Enter(ctx context.Context, in *EnterRequest, opts ...grpc.CallOption) (*EnterResponse, error)
 	// Consult passes opaque bytes to the program cordon-inside in the place, and returns its answer.
 	Consult(ctx context.Context, in *ConsultRequest, opts ...grpc.CallOption) (*ConsultResponse, error)
 	// Owned lists the places that were made for an owner.
 	Owned(ctx context.Context, in *OwnedRequest, opts ...grpc.CallOption) (*OwnedResponse, error)
-	// Remove deletes a place, with its files. A key that has none is no error.
+	// Remove deletes a place, with its files. It is not an error if the key has no place.
 	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*RemoveResponse, error)
 }
 
@@ -93,15 +95,17 @@ func (c *placeServiceClient) Remove(ctx context.Context, in *RemoveRequest, opts
 // All implementations must embed UnimplementedPlaceServiceServer
 // for forward compatibility.
 //
-// PlaceService is served by a shell that declares "places": one that gives each session a machine of its own.
+// PlaceService is served by a shell plugin that declares the feature "places". Such a
+// plugin gives each session a place: a machine of its own, such as a pod.
 type PlaceServiceServer interface {
-	// Enter returns the place that has the key, and makes it if there is none. It comes before every call.
+	// Enter returns the place that has the key, and makes it if there is none. The host
+	// calls it before every command or file operation.
 	Enter(context.Context, *EnterRequest) (*EnterResponse, error)
 	// Consult passes opaque bytes to the program cordon-inside in the place, and returns its answer.
 	Consult(context.Context, *ConsultRequest) (*ConsultResponse, error)
 	// Owned lists the places that were made for an owner.
 	Owned(context.Context, *OwnedRequest) (*OwnedResponse, error)
-	// Remove deletes a place, with its files. A key that has none is no error.
+	// Remove deletes a place, with its files. It is not an error if the key has no place.
 	Remove(context.Context, *RemoveRequest) (*RemoveResponse, error)
 	mustEmbedUnimplementedPlaceServiceServer()
 }

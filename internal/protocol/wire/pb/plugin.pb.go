@@ -21,7 +21,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Seam is a capability that one plugin provides.
+// Seam is a place where a plugin fits. Each seam stands for one kind of work, and one
+// plugin provides it.
 type Seam int32
 
 const (
@@ -92,11 +93,12 @@ const (
 	Type_TYPE_BOOL        Type = 2
 	Type_TYPE_INT         Type = 3
 	Type_TYPE_STRING_LIST Type = 4
-	// Written as "5s"; arrives as a positive number of nanoseconds.
+	// A duration is written like "5s", and arrives as a positive number of nanoseconds.
 	Type_TYPE_DURATION Type = 5
-	// Arrives as an absolute path.
+	// A path arrives as an absolute path.
 	Type_TYPE_PATH Type = 6
-	// A list of strings, whose first is made absolute if it has a slash in it.
+	// A program and its arguments, as a list of strings. The program's path is made
+	// absolute if it has a slash in it.
 	Type_TYPE_ARGV Type = 7
 )
 
@@ -191,12 +193,13 @@ type DescribeResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Version string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	// 1 for this package.
+	// The protocol version, which is 1 for this package.
 	ProtocolVersion uint32         `protobuf:"varint,3,opt,name=protocol_version,json=protocolVersion,proto3" json:"protocol_version,omitempty"`
 	Seam            Seam           `protobuf:"varint,4,opt,name=seam,proto3,enum=cordon.v1.Seam" json:"seam,omitempty"`
 	Requires        []*Requirement `protobuf:"bytes,5,rep,name=requires,proto3" json:"requires,omitempty"`
 	Schema          *Schema        `protobuf:"bytes,6,opt,name=schema,proto3" json:"schema,omitempty"`
-	// A shell that takes output descriptors from its stdin: see RunStart.
+	// True for a shell plugin that can receive file descriptors for a command's output on
+	// its stdin. See RunStart.stdout_token.
 	AcceptsDescriptors bool `protobuf:"varint,7,opt,name=accepts_descriptors,json=acceptsDescriptors,proto3" json:"accepts_descriptors,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
@@ -285,7 +288,7 @@ func (x *DescribeResponse) GetAcceptsDescriptors() bool {
 type Requirement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seam  Seam                   `protobuf:"varint,1,opt,name=seam,proto3,enum=cordon.v1.Seam" json:"seam,omitempty"`
-	// The seam's provider, a shell or an fs, must also confine.
+	// If true, the plugin for that seam, which is a shell or fs plugin, must also enforce the policy.
 	Confining     bool `protobuf:"varint,2,opt,name=confining,proto3" json:"confining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -470,7 +473,7 @@ func (x *Attribute) GetDoc() string {
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Each block has one label, which no two share.
+	// If true, each block of this kind has one label, which must be unique.
 	Labelled      bool         `protobuf:"varint,2,opt,name=labelled,proto3" json:"labelled,omitempty"`
 	Attributes    []*Attribute `protobuf:"bytes,3,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	Doc           string       `protobuf:"bytes,4,opt,name=doc,proto3" json:"doc,omitempty"`
@@ -543,14 +546,15 @@ type ConfigureRequest struct {
 	Config []byte `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
 	// Cordon's state folder, which may not exist yet. No confined command can write there.
 	StateDir []byte `protobuf:"bytes,2,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
-	// Where long output is kept.
+	// The folder for spill files, which hold output that is too long for a result.
 	SpillDir []byte `protobuf:"bytes,3,opt,name=spill_dir,json=spillDir,proto3" json:"spill_dir,omitempty"`
-	// The deployment's default root.
+	// The deployment's default workspace root.
 	Workspace []byte `protobuf:"bytes,4,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// Folders that confined commands can write to. Never run a program found in one.
 	Untrusted [][]byte `protobuf:"bytes,5,rep,name=untrusted,proto3" json:"untrusted,omitempty"`
-	// For a plugin that requires the sandbox seam: the id under which go-plugin's broker
-	// offers SandboxService. Connect before answering; the socket is then removed.
+	// This is set for a plugin that requires the sandbox seam. It is the id under which
+	// go-plugin's broker offers SandboxService. Connect to it before you answer
+	// Configure, because the host then removes the socket.
 	SandboxBrokerId uint32 `protobuf:"varint,6,opt,name=sandbox_broker_id,json=sandboxBrokerId,proto3" json:"sandbox_broker_id,omitempty"`
 	// The deployment closes the network. This is a hint for getting ready: each call's policy decides.
 	ClosedNetwork bool `protobuf:"varint,7,opt,name=closed_network,json=closedNetwork,proto3" json:"closed_network,omitempty"`
@@ -702,7 +706,8 @@ func (x *ConfigureResponse) GetPrograms() [][]byte {
 // ConfigError is a mistake in the config block. The host adds the file and line.
 type ConfigError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// An attribute's name; or a block's name, its label (or index) and perhaps an attribute's name.
+	// Where the mistake is. For an attribute, this is its name. For a nested block, it is
+	// the block's name, its label (or index), and perhaps an attribute's name.
 	Path []string `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
 	// The cause and the fix.
 	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`

@@ -141,7 +141,7 @@ const (
 	Kind_KIND_FILE Kind = 2
 	// The link itself. Its target has a rule of its own.
 	Kind_KIND_SYMLINK Kind = 3
-	// A name that does not exist. Never create it to hang a rule on.
+	// A name that does not exist. Never create a placeholder there in order to enforce the rule.
 	Kind_KIND_MISSING Kind = 4
 	// A set of missing names: the last element of the path is a shell pattern.
 	Kind_KIND_PATTERN Kind = 5
@@ -247,28 +247,32 @@ func (NetworkMode) EnumDescriptor() ([]byte, []int) {
 	return file_cordon_v1_policy_proto_rawDescGZIP(), []int{3}
 }
 
-// Policy is everything that one call may do. Whatever no rule covers can be read
-// and not written. Refuse a policy that holds an unspecified or unknown enum value.
-// Under MODE_DANGER_FULL_ACCESS only mode, root and limits are set, and require_full if there are limits.
+// Policy is everything that one call may do. A path that no rule covers can be read but
+// not written. A plugin must refuse a policy that holds an unspecified or unknown enum
+// value. Under MODE_DANGER_FULL_ACCESS only mode, root, place and limits are set, and
+// require_full if there are limits.
 type Policy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Mode  Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=cordon.v1.Mode" json:"mode,omitempty"`
-	// The canonical workspace root.
+	// The workspace root, as a canonical path: absolute, clean and free of symbolic links.
 	Root []byte `protobuf:"bytes,2,opt,name=root,proto3" json:"root,omitempty"`
-	// Canonical paths, one rule to a path, parents before children. The most specific wins.
+	// The rules have canonical paths. No path has two rules, and a parent comes before
+	// its children. The most specific rule wins.
 	Rules []*Rule `protobuf:"bytes,3,rep,name=rules,proto3" json:"rules,omitempty"`
 	// More device nodes to expose for reading and writing.
 	Devices [][]byte `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
 	Network *Network `protobuf:"bytes,5,opt,name=network,proto3" json:"network,omitempty"`
-	// Refuse to run a command with any gap.
+	// If true, a command must be refused if any part of the policy would not be fully enforced.
 	RequireFull bool         `protobuf:"varint,6,opt,name=require_full,json=requireFull,proto3" json:"require_full,omitempty"`
 	GitFolders  []*GitFolder `protobuf:"bytes,7,rep,name=git_folders,json=gitFolders,proto3" json:"git_folders,omitempty"`
-	// The host relies on these only with a shell or an fs that declares "patterns".
+	// The host relies on these only if the shell or fs plugin declares the feature "patterns".
 	Patterns []*Pattern `protobuf:"bytes,8,rep,name=patterns,proto3" json:"patterns,omitempty"`
 	StandIns []*StandIn `protobuf:"bytes,9,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
-	// Absent if there are none. The host relies on this only with a shell that declares "limits".
+	// This is absent if no limit is set. The host relies on it only if the shell plugin
+	// declares the feature "limits".
 	Limits *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
-	// Sent only to a shell or an fs that declares "places", and then under every mode.
+	// The host sends this only to a shell or fs plugin that declares the feature
+	// "places", and then under every mode.
 	Place         *Place `protobuf:"bytes,11,opt,name=place,proto3" json:"place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -381,7 +385,8 @@ func (x *Policy) GetPlace() *Place {
 	return nil
 }
 
-// Place says where a call is carried out. A call for an instance that is gone must fail.
+// Place says on which machine a call is carried out (see PlaceService). The instance changes
+// whenever the place is created again. A call for an instance that no longer exists must fail.
 type Place struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -440,7 +445,7 @@ type Limits struct {
 	MemoryBytes int64                  `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	// Threads count too.
 	Processes int64 `protobuf:"varint,2,opt,name=processes,proto3" json:"processes,omitempty"`
-	// How many cores' worth of time.
+	// How many cores' worth of CPU time the command gets.
 	Cpus          float64 `protobuf:"fixed64,3,opt,name=cpus,proto3" json:"cpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -497,18 +502,20 @@ func (x *Limits) GetCpus() float64 {
 	return 0
 }
 
-// Pattern restricts the paths under a folder that match a glob, whenever they come to exist. The matches
-// that existed when the call began are among the rules too. The outermost match on a path counts as a
-// rule for that match, unless the policy has a stricter one for it.
+// Pattern restricts the paths under a folder that match a glob, including paths that
+// are created later. The matches that existed when the call began are among the rules
+// too. If a path or any of its parent folders matches, the outermost match is treated
+// as if it had a rule of its own, unless the policy has a stricter rule for it.
 type Pattern struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A canonical folder, to which glob and except are relative.
 	Dir []byte `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
-	// It has "*", "?", "[a-z]", "{a,b}" and backslashes as a shell does, and "**" for any number of folders.
+	// In the glob, "*", "?", "[a-z]", "{a,b}" and backslashes work as in a shell, and
+	// "**" stands for any number of folders.
 	Glob []byte `protobuf:"bytes,2,opt,name=glob,proto3" json:"glob,omitempty"`
-	// Nothing at or under a path that one of these globs matches is a match.
+	// Globs for exceptions. A path does not match if it, or a folder above it, matches one of them.
 	Except [][]byte `protobuf:"bytes,3,rep,name=except,proto3" json:"except,omitempty"`
-	// A folder is never a match.
+	// If true, a folder is never a match.
 	FilesOnly bool `protobuf:"varint,4,opt,name=files_only,json=filesOnly,proto3" json:"files_only,omitempty"`
 	// ACCESS_HIDDEN or ACCESS_READ.
 	Access        Access `protobuf:"varint,5,opt,name=access,proto3,enum=cordon.v1.Access" json:"access,omitempty"`
@@ -589,11 +596,13 @@ func (x *Pattern) GetSource() string {
 	return ""
 }
 
-// StandIn is for a hidden file that some programs open at every start, whether or not they need the
-// secret in it. A shell may hand them the content in its place. One that ignores this denies the read.
+// StandIn gives substitute content for a hidden file that some programs open at every start,
+// whether or not they need the secret in it. A shell plugin may give those programs the
+// content in place of the file. A plugin that ignores StandIn simply denies the read.
 type StandIn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A canonical path. If it is a folder, it stands for the files in it, and they get no content.
+	// A canonical path. If it is a folder, the stand-in applies to each file in it, and
+	// those files appear empty.
 	Path []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// Shell patterns for the names of executables.
 	Programs []string `protobuf:"bytes,2,rep,name=programs,proto3" json:"programs,omitempty"`
@@ -654,14 +663,15 @@ func (x *StandIn) GetContent() []byte {
 	return nil
 }
 
-// GitFolder is the git folder of a repository that a command works in. A shell may change its config for
-// git, after checking that the result makes git run nothing new. One that ignores this denies the change.
+// GitFolder is the git folder of a repository that a command works in. A shell plugin
+// may change the protected config on git's behalf, after checking that the result makes
+// git run nothing new. A plugin that ignores GitFolder simply denies the change.
 type GitFolder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// The top of the working tree. It is empty if there is none, and may not exist.
 	Checkout []byte `protobuf:"bytes,2,opt,name=checkout,proto3" json:"checkout,omitempty"`
-	// The folder is not writable itself, and has a linked worktree which is.
+	// True if the git folder is not writable itself, but has a linked worktree that is.
 	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -726,7 +736,7 @@ type Rule struct {
 	Kind   Kind                   `protobuf:"varint,3,opt,name=kind,proto3,enum=cordon.v1.Kind" json:"kind,omitempty"`
 	// Why the rule exists, such as "workspace". Later releases add sources.
 	Source string `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
-	// The kernel must enforce this rule, or the call is refused with "STATE_EXPOSED".
+	// If true, the kernel must enforce this rule, or the call is refused with "STATE_EXPOSED".
 	Vital         bool `protobuf:"varint,5,opt,name=vital,proto3" json:"vital,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -807,17 +817,18 @@ type Network struct {
 	AllowPorts []uint32 `protobuf:"varint,3,rep,packed,name=allow_ports,json=allowPorts,proto3" json:"allow_ports,omitempty"`
 	// Unix sockets that stay open.
 	AllowSockets [][]byte `protobuf:"bytes,4,rep,name=allow_sockets,json=allowSockets,proto3" json:"allow_sockets,omitempty"`
-	// Sockets of services that run commands. Closed under every mode, where the runner can.
+	// The sockets of services that run commands, such as Docker's. They are closed under
+	// every network mode, if the runner is able to close them.
 	ClosedSockets [][]byte `protobuf:"bytes,5,rep,name=closed_sockets,json=closedSockets,proto3" json:"closed_sockets,omitempty"`
-	// The same in Linux's abstract namespace, each without its leading NUL. The host relies on
-	// this only with a shell that declares "abstract-sockets".
+	// The sockets of such services in Linux's abstract namespace, each without its leading NUL.
+	// The host relies on this only if the shell plugin declares the feature "abstract-sockets".
 	ClosedAbstractSockets [][]byte `protobuf:"bytes,6,rep,name=closed_abstract_sockets,json=closedAbstractSockets,proto3" json:"closed_abstract_sockets,omitempty"`
-	// Where more such sockets are, or may appear while the command runs: a canonical path, or "@" and
-	// an abstract name. The first "*" of the last element stands for any text. A socket that the
-	// command itself binds stays open. This too takes "abstract-sockets".
+	// Where more such sockets are, or may appear while the command runs: a canonical path, or
+	// "@" and an abstract name. The first "*" of the last element stands for any text. A socket
+	// that the command itself binds stays open. This also needs the feature "abstract-sockets".
 	ClosedSocketPatterns [][]byte `protobuf:"bytes,7,rep,name=closed_socket_patterns,json=closedSocketPatterns,proto3" json:"closed_socket_patterns,omitempty"`
-	// TCP ports of the sandbox's loopback that the host's loopback leads to. It is the shell's to
-	// open them, and the host sets this only for one that declares "publish-ports".
+	// TCP ports on the sandbox's loopback that can be reached from the host's loopback. The shell plugin
+	// must open them. The host sets this only if that plugin declares the feature "publish-ports".
 	PublishPorts  []uint32 `protobuf:"varint,8,rep,packed,name=publish_ports,json=publishPorts,proto3" json:"publish_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -909,15 +920,18 @@ func (x *Network) GetPublishPorts() []uint32 {
 	return nil
 }
 
-// Traits describe a shell or an fs. They do not change while it runs.
+// Traits describe a shell or fs plugin. They do not change while the plugin runs.
 type Traits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The plugin holds each call to its policy.
+	// True if the plugin enforces each call's policy.
 	Confines bool `protobuf:"varint,1,opt,name=confines,proto3" json:"confines,omitempty"`
-	// The file system that it acts in: "host", or such as "container:podman:dev".
+	// A world is a name for the file system that the plugin works on. It is "host" for
+	// the host's own files, or a name such as "container:podman:dev". A deployment's
+	// shell and fs plugins must name the same world.
 	World string `protobuf:"bytes,2,opt,name=world,proto3" json:"world,omitempty"`
-	// The later additions that the plugin honours: "trusted-path", "abstract-sockets",
-	// "case-folding". The host relies on none that is not listed, and ignores unknown ones.
+	// The optional parts of the protocol that the plugin honours, such as "trusted-path",
+	// "abstract-sockets" and "case-folding". The host relies only on features that are
+	// listed, and ignores those that it does not know.
 	Features      []string `protobuf:"bytes,3,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

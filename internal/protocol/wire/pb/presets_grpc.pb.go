@@ -34,7 +34,7 @@ type PresetsServiceClient interface {
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
 	// Resolve returns the named preset, or an "INVALID_ARGS" error that lists the names.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
-	// Match returns the name of the first preset with that pair, or "custom".
+	// Match returns the name of the first preset with that mode and approval policy, or "custom".
 	Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchResponse, error)
 }
 
@@ -86,7 +86,7 @@ type PresetsServiceServer interface {
 	List(context.Context, *ListRequest) (*ListResponse, error)
 	// Resolve returns the named preset, or an "INVALID_ARGS" error that lists the names.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
-	// Match returns the name of the first preset with that pair, or "custom".
+	// Match returns the name of the first preset with that mode and approval policy, or "custom".
 	Match(context.Context, *MatchRequest) (*MatchResponse, error)
 	mustEmbedUnimplementedPresetsServiceServer()
 }

@@ -36,8 +36,9 @@ const (
 	// For a runner without a network of its own. The spawner serves the proxy on the host's
 	// loopback, at the port in the value, and the descriptor is left closed.
 	DescriptorKind_DESCRIPTOR_KIND_PROXY DescriptorKind = 4
-	// Only for a policy with publish_ports, and last. A Unix socket on which the runner answers the
-	// byte 4 or 6 with a byte and a new TCP socket of that IP version, made in the command's network.
+	// This kind is only for a policy with publish_ports, and must come last. It is a Unix
+	// socket. When the spawner sends the byte 4 or 6, the runner answers with a byte and
+	// a new TCP socket of that IP version, made in the command's network.
 	DescriptorKind_DESCRIPTOR_KIND_SOCKETS DescriptorKind = 5
 )
 
@@ -143,23 +144,25 @@ func (x *ConfineRequest) GetPolicy() *Policy {
 type ConfineResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// The program to spawn, by absolute path. It ends with the argv that was asked for.
+	// The command line to spawn. It starts with the runner's absolute path, and ends with
+	// the argv that was asked for.
 	Argv [][]byte `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
-	// The mechanism, such as "bwrap".
+	// The runner's name, such as "bwrap".
 	Backend string `protobuf:"bytes,3,opt,name=backend,proto3" json:"backend,omitempty"`
-	// The optional parts of a policy that the kernel enforces: "protect", "protect-names", "hide",
-	// "scratch", "devices", "network-none", "network-proxy", "network-ports", "closed-sockets",
-	// "special-files". Also "repeatable", "standby" and "waits", which package sdk describes.
+	// The optional parts of a policy that the kernel enforces: "protect", "protect-names",
+	// "hide", "scratch", "devices", "network-none", "network-proxy", "network-ports",
+	// "closed-sockets", "special-files". The list may also hold "repeatable", "standby",
+	// "waits", "open-files" and "variables", which package sdk describes.
 	Enforces []string `protobuf:"bytes,4,rep,name=enforces,proto3" json:"enforces,omitempty"`
-	// The runner's own shortfalls under this policy, such as "metadata".
+	// The parts of this policy that the runner does not fully enforce, such as "metadata".
 	Gaps []string `protobuf:"bytes,5,rep,name=gaps,proto3" json:"gaps,omitempty"`
-	// What programs print when this runner refuses them. Matched without case.
+	// Texts that programs print when this runner refuses them something. Matching ignores case.
 	DenialSignatures []string       `protobuf:"bytes,6,rep,name=denial_signatures,json=denialSignatures,proto3" json:"denial_signatures,omitempty"`
 	FailureRules     []*FailureRule `protobuf:"bytes,7,rep,name=failure_rules,json=failureRules,proto3" json:"failure_rules,omitempty"`
-	// Opened by the spawner as descriptors 3, 4, and so on.
+	// The spawner opens these, and passes them to the runner as descriptors 3, 4, and so on.
 	Descriptors []*Descriptor `protobuf:"bytes,8,rep,name=descriptors,proto3" json:"descriptors,omitempty"`
-	// If set, the runner's own part of argv for a spawner that starts it in a session's namespaces.
-	// Confinement.Joined in package sdk has the terms.
+	// If set, this replaces the runner's own part of `argv` when the spawner starts the runner
+	// in a session's namespaces. Confinement.Joined in package sdk says what each side must do.
 	Joined        [][]byte `protobuf:"bytes,9,rep,name=joined,proto3" json:"joined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -261,11 +264,11 @@ func (x *ConfineResponse) GetJoined() [][]byte {
 // FailureRule recognises a runner that failed before the command ran.
 type FailureRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means any code but zero.
+	// The exit codes to which the rule applies. An empty list means any code but zero.
 	ExitCodes []int32 `protobuf:"varint,1,rep,packed,name=exit_codes,json=exitCodes,proto3" json:"exit_codes,omitempty"`
-	// Matched anywhere in a line of stderr, without case.
+	// Texts that mark a failure if they appear anywhere in a line of stderr. Matching ignores case.
 	Signatures []string `protobuf:"bytes,2,rep,name=signatures,proto3" json:"signatures,omitempty"`
-	// Whole lines that the runner prints and then goes on.
+	// Whole lines that the runner may print without having failed.
 	Informational []string `protobuf:"bytes,3,rep,name=informational,proto3" json:"informational,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -463,12 +466,12 @@ func (x *SurveyResponse) GetBackends() []*BackendStatus {
 	return nil
 }
 
-// BackendStatus is the verdict on one backend.
+// BackendStatus says whether one runner works on this machine.
 type BackendStatus struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Usable bool                   `protobuf:"varint,2,opt,name=usable,proto3" json:"usable,omitempty"`
-	// Confine uses this one.
+	// True for the runner that Confine uses.
 	Selected      bool   `protobuf:"varint,3,opt,name=selected,proto3" json:"selected,omitempty"`
 	Detail        string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
 	Fix           string `protobuf:"bytes,5,opt,name=fix,proto3" json:"fix,omitempty"`

@@ -27,11 +27,14 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// SandboxService says how to start a program so that the kernel holds it to a policy.
+// SandboxService says how to start a program so that the kernel enforces a policy on
+// it. The program that sets up the sandbox is the runner, which field names call a
+// backend. The spawner is whatever starts the runner, usually the shell plugin.
 type SandboxServiceClient interface {
-	// Confine is never asked about MODE_DANGER_FULL_ACCESS.
+	// Confine returns the command line that runs `argv` under `policy`. The host never
+	// calls it with MODE_DANGER_FULL_ACCESS.
 	Confine(ctx context.Context, in *ConfineRequest, opts ...grpc.CallOption) (*ConfineResponse, error)
-	// Survey tries every backend, for `cordon doctor`. The list may be empty.
+	// Survey tries every runner, for `cordon doctor`. The list that it returns may be empty.
 	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyResponse, error)
 }
 
@@ -67,11 +70,14 @@ func (c *sandboxServiceClient) Survey(ctx context.Context, in *SurveyRequest, op
 // All implementations must embed UnimplementedSandboxServiceServer
 // for forward compatibility.
 //
-// SandboxService says how to start a program so that the kernel holds it to a policy.
+// SandboxService says how to start a program so that the kernel enforces a policy on
+// it. The program that sets up the sandbox is the runner, which field names call a
+// backend. The spawner is whatever starts the runner, usually the shell plugin.
 type SandboxServiceServer interface {
-	// Confine is never asked about MODE_DANGER_FULL_ACCESS.
+	// Confine returns the command line that runs `argv` under `policy`. The host never
+	// calls it with MODE_DANGER_FULL_ACCESS.
 	Confine(context.Context, *ConfineRequest) (*ConfineResponse, error)
-	// Survey tries every backend, for `cordon doctor`. The list may be empty.
+	// Survey tries every runner, for `cordon doctor`. The list that it returns may be empty.
 	Survey(context.Context, *SurveyRequest) (*SurveyResponse, error)
 	mustEmbedUnimplementedSandboxServiceServer()
 }

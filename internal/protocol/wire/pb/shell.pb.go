@@ -309,12 +309,13 @@ type RunRequest_Stdin struct {
 }
 
 type RunRequest_Stop struct {
-	// Stop the command and all that it started (TERM, 3 s, KILL), then send `finished`.
+	// Stop the command and every process that it started: send TERM, and KILL 3 s
+	// later. Then send `finished`.
 	Stop *RunStop `protobuf:"bytes,3,opt,name=stop,proto3,oneof"`
 }
 
 type RunRequest_Broken struct {
-	// Nobody reads this output any more: break the command's end of the pipe.
+	// Nobody reads this output any more. Close the pipe, so that the command's writes to it fail.
 	Broken Output `protobuf:"varint,4,opt,name=broken,proto3,enum=cordon.v1.Output,oneof"`
 }
 
@@ -333,28 +334,32 @@ type RunStart struct {
 	Argv   [][]byte `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
 	// The absolute working folder.
 	Dir []byte `protobuf:"bytes,3,opt,name=dir,proto3" json:"dir,omitempty"`
-	// The host's environment, less credentials, as NAME=value. A shell in another world ignores it.
+	// The host's environment without its credentials, as NAME=value entries. A shell plugin
+	// that works on another file system than the host's (see Traits.world) ignores it.
 	HostEnv [][]byte `protobuf:"bytes,4,rep,name=host_env,json=hostEnv,proto3" json:"host_env,omitempty"`
-	// Set on top, in every world.
+	// Variables to set on top of the base environment, wherever the command runs.
 	Env [][]byte `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
-	// Zero means none.
+	// Zero means no timeout.
 	TimeoutNanos int64   `protobuf:"varint,6,opt,name=timeout_nanos,json=timeoutNanos,proto3" json:"timeout_nanos,omitempty"`
 	Policy       *Policy `protobuf:"bytes,7,opt,name=policy,proto3" json:"policy,omitempty"`
-	// Without it the command has no input.
+	// If false, the command has no input.
 	HasStdin bool `protobuf:"varint,8,opt,name=has_stdin,json=hasStdin,proto3" json:"has_stdin,omitempty"`
-	// Not zero only for a plugin with accepts_descriptors. The host has sent this number on the
-	// plugin's stdin, as 8 big-endian bytes with one descriptor attached (SCM_RIGHTS). Write the
-	// output there instead of sending it, leave its flags alone, and close it before `finished`.
+	// A token is zero unless the plugin has set accepts_descriptors. The host has then sent
+	// this number on the plugin's stdin, as 8 big-endian bytes with one descriptor attached
+	// (SCM_RIGHTS). Write the output to that descriptor instead of sending it in the stream. Do
+	// not change the descriptor's flags, and close it before you send `finished`.
 	StdoutToken uint64 `protobuf:"varint,9,opt,name=stdout_token,json=stdoutToken,proto3" json:"stdout_token,omitempty"`
 	StderrToken uint64 `protobuf:"varint,10,opt,name=stderr_token,json=stderrToken,proto3" json:"stderr_token,omitempty"`
 	// If set, the PATH for whatever the plugin starts outside the sandbox, such as a runner.
-	// The host relies on this only with a shell that declares "trusted-path".
+	// The host relies on this only if the shell plugin declares the feature "trusted-path".
 	TrustedPath []byte `protobuf:"bytes,11,opt,name=trusted_path,json=trustedPath,proto3" json:"trusted_path,omitempty"`
-	// If set, the same for commands that should share their ports and processes, where the backend allows.
+	// Commands that have the same non-empty value here should share their ports and
+	// processes, if the runner allows that.
 	Session string `protobuf:"bytes,12,opt,name=session,proto3" json:"session,omitempty"`
-	// Sent only to a shell that declares "credentials". No command and no log may see any of its secrets.
+	// The host sends this only to a shell plugin that declares the feature "credentials".
+	// No command and no log may see any of its secrets.
 	Injection *Injection `protobuf:"bytes,13,opt,name=injection,proto3" json:"injection,omitempty"`
-	// The host has no use for `started`, so the plugin may leave it out.
+	// If true, the host does not need `started`, and the plugin may leave it out.
 	IgnoresStarted bool `protobuf:"varint,14,opt,name=ignores_started,json=ignoresStarted,proto3" json:"ignores_started,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -556,9 +561,9 @@ type Credential struct {
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Placeholder string                 `protobuf:"bytes,2,opt,name=placeholder,proto3" json:"placeholder,omitempty"`
 	Value       []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	// Where it may go, written as in allow_hosts. Each has a port.
+	// The only hosts to which the secret may be sent, written as in allow_hosts. Each has a port.
 	Hosts []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	// Unless empty, the only headers that it may go into.
+	// If not empty, these are the only request headers into which the secret may be put.
 	Headers       []string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -788,7 +793,8 @@ type RunResponse_Stderr struct {
 }
 
 type RunResponse_StdinWanted struct {
-	// Asks for one `stdin`. Input is pulled, so that `stop` never queues behind it.
+	// Asks the host for one `stdin` message. The host sends input only when asked, so
+	// that `stop` never waits behind it.
 	StdinWanted *RunStdinWanted `protobuf:"bytes,4,opt,name=stdin_wanted,json=stdinWanted,proto3,oneof"`
 }
 
@@ -815,7 +821,8 @@ func (*RunResponse_Finished) isRunResponse_Event() {}
 // RunStarted says that the process exists.
 type RunStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What is known by then. Absent under a shell that does not confine.
+	// The part of the report that is known at the start. It is absent if the shell plugin
+	// does not confine.
 	Report        *Report `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -958,18 +965,19 @@ func (x *NetworkDecision) GetReason() string {
 // RunFinished is how the command ended. An exit code, a timeout and a denial are not errors.
 type RunFinished struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The command did not run, or its fate is unknown.
+	// This is set if the command did not run, or if it is not known how the command ended.
 	Error    *Error `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	ExitCode int32  `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	// Such as "SIGTERM", if a signal killed it.
+	// The signal that killed the command, if any, such as "SIGTERM".
 	Signal   string `protobuf:"bytes,3,opt,name=signal,proto3" json:"signal,omitempty"`
 	TimedOut bool   `protobuf:"varint,4,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
-	// Absent under a shell that does not confine.
+	// This is absent if the shell plugin does not confine.
 	Report *Report `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
 	// How many processes were still running when the first one exited, and the command lines of a few.
 	LeftCount    uint32   `protobuf:"varint,6,opt,name=left_count,json=leftCount,proto3" json:"left_count,omitempty"`
 	LeftCommands [][]byte `protobuf:"bytes,7,rep,name=left_commands,json=leftCommands,proto3" json:"left_commands,omitempty"`
-	// "memory" if the kernel killed the command for its limit, or "processes" if it refused a fork.
+	// This is "memory" if the kernel killed the command for using too much memory, or
+	// "processes" if the kernel refused it a fork.
 	LimitHit string `protobuf:"bytes,8,opt,name=limit_hit,json=limitHit,proto3" json:"limit_hit,omitempty"`
 	// Absent if it was not measured.
 	Usage         *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
@@ -1140,13 +1148,14 @@ type Report struct {
 	Backend string                 `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
 	Gaps    []string               `protobuf:"bytes,3,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	Denied  bool                   `protobuf:"varint,4,opt,name=denied,proto3" json:"denied,omitempty"`
-	// Unspecified when no denials were looked for.
+	// This is unspecified if the plugin did not look for denials.
 	Evidence Evidence `protobuf:"varint,5,opt,name=evidence,proto3,enum=cordon.v1.Evidence" json:"evidence,omitempty"`
-	// De-duplicated, and at most 32.
+	// At most 32 denials, with no duplicates.
 	Denials []*Denial `protobuf:"bytes,6,rep,name=denials,proto3" json:"denials,omitempty"`
-	// "ports" and "processes", if the command could not share them with its session and that may have mattered.
+	// What the command could not share with the other commands of its session: "ports",
+	// "processes" or both. It is set only if that may have mattered.
 	Unshared []string `protobuf:"bytes,7,rep,name=unshared,proto3" json:"unshared,omitempty"`
-	// De-duplicated, and at most 32.
+	// At most 32 obstacles, with no duplicates.
 	Obstacles     []*Obstacle `protobuf:"bytes,8,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1238,12 +1247,13 @@ func (x *Report) GetObstacles() []*Obstacle {
 	return nil
 }
 
-// Obstacle is an operation that the sandbox failed although no rule refuses it.
+// Obstacle is an operation that failed because of how the sandbox is built, although no
+// rule refuses it.
 type Obstacle struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "signal", or "rename" or "link" between two of the runner's mounts.
+	// The operation: "signal", "publish", or "rename" or "link" between two of the runner's mounts.
 	Op string `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
-	// The process id, or the new path.
+	// The process id, the port, or the new path.
 	Target        []byte `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -30,8 +30,8 @@ const (
 // ShellService runs commands.
 type ShellServiceClient interface {
 	Traits(ctx context.Context, in *ShellServiceTraitsRequest, opts ...grpc.CallOption) (*ShellServiceTraitsResponse, error)
-	// Run is one command. The host opens with `start`, and the plugin ends with `finished`.
-	// If the stream breaks, stop the command as for `stop`.
+	// Run runs one command. The host first sends `start`, and the plugin ends the stream with
+	// `finished`. If the stream breaks, the plugin must stop the command as it would for `stop`.
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
 }
 
@@ -73,8 +73,8 @@ type ShellService_RunClient = grpc.BidiStreamingClient[RunRequest, RunResponse]
 // ShellService runs commands.
 type ShellServiceServer interface {
 	Traits(context.Context, *ShellServiceTraitsRequest) (*ShellServiceTraitsResponse, error)
-	// Run is one command. The host opens with `start`, and the plugin ends with `finished`.
-	// If the stream breaks, stop the command as for `stop`.
+	// Run runs one command. The host first sends `start`, and the plugin ends the stream with
+	// `finished`. If the stream breaks, the plugin must stop the command as it would for `stop`.
 	Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
 	mustEmbedUnimplementedShellServiceServer()
 }

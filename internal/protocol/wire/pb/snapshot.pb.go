@@ -26,16 +26,16 @@ type SnapshotScope struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The canonical workspace root.
 	Root []byte `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
-	// This workspace's folder, beside those of other workspaces. It may not exist.
+	// The folder for this workspace's snapshots, beside those of other workspaces. It may not exist yet.
 	Store []byte `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
-	// A file name that stands for one session. The host removes sessions/SESSION in the store with
-	// the session, and then makes the empty file "sweep" there.
+	// A file name that identifies one session. When the host removes the session, it removes
+	// sessions/SESSION from the store, and then creates the empty file "sweep" in the store.
 	Session string `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
 	// Canonical paths whose content must reach neither the store nor a diff.
 	Hidden [][]byte `protobuf:"bytes,4,rep,name=hidden,proto3" json:"hidden,omitempty"`
 	// Cordon's own folders, which are no part of the workspace even if they lie in it.
 	Ignored [][]byte `protobuf:"bytes,5,rep,name=ignored,proto3" json:"ignored,omitempty"`
-	// Their matches are hidden too.
+	// Paths that match these patterns are hidden too.
 	Patterns      []*Pattern `protobuf:"bytes,6,rep,name=patterns,proto3" json:"patterns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -124,17 +124,17 @@ type Record struct {
 	Created  int64 `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
 	Modified int64 `protobuf:"varint,5,opt,name=modified,proto3" json:"modified,omitempty"`
 	Deleted  int64 `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
-	// Only if they were asked for.
+	// The changes are present only if the request asked for them.
 	Changes []*Change `protobuf:"bytes,7,rep,name=changes,proto3" json:"changes,omitempty"`
-	// The first of the paths that an undo cannot put back, and how many more there are.
+	// The first few paths that an undo cannot put back, and how many more there are.
 	Irreversible     []*Omission `protobuf:"bytes,8,rep,name=irreversible,proto3" json:"irreversible,omitempty"`
 	MoreIrreversible int64       `protobuf:"varint,9,opt,name=more_irreversible,json=moreIrreversible,proto3" json:"more_irreversible,omitempty"`
 	// The call that this one undid, and whether it may have stopped partway.
 	Undoes     int64 `protobuf:"varint,10,opt,name=undoes,proto3" json:"undoes,omitempty"`
 	Unfinished bool  `protobuf:"varint,11,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
-	// The call's end was not seen, so the record was made later.
+	// True if the plugin did not see the call end, and so made the record later.
 	Interrupted bool `protobuf:"varint,13,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
-	// From End: how many older records were dropped to make room.
+	// End sets this to the number of older records that were dropped to make room.
 	Pruned int64 `protobuf:"varint,14,opt,name=pruned,proto3" json:"pruned,omitempty"`
 	// When the record was made, in nanoseconds since 1970, or zero.
 	Ended         int64 `protobuf:"varint,15,opt,name=ended,proto3" json:"ended,omitempty"`
@@ -273,7 +273,7 @@ func (x *Record) GetEnded() int64 {
 // Change is one path that changed.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Relative to the root.
+	// The path, relative to the workspace root.
 	Path []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// "created", "modified" or "deleted".
 	Kind   string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -345,9 +345,10 @@ func (x *Change) GetDiff() []byte {
 // Omission is a path that an undo does not put back.
 type Omission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Relative to the root.
+	// The path, relative to the workspace root.
 	Path []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Such as "too-large" or "protected". "failed" means that the undo should be run again.
+	// The reason, such as "too-large" or "protected". The reason "failed" means that the
+	// undo should be run again.
 	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Detail        []byte `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -500,7 +501,7 @@ type BeginRequest struct {
 	Call int64 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
 	// What the call is, for a person.
 	Label []byte `protobuf:"bytes,3,opt,name=label,proto3" json:"label,omitempty"`
-	// The call runs no command, and so makes no hard link.
+	// True if the call runs no command, and so cannot make a hard link.
 	NoCommand     bool `protobuf:"varint,4,opt,name=no_command,json=noCommand,proto3" json:"no_command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -715,9 +716,9 @@ func (x *EndResponse) GetRecord() *Record {
 type RecordsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Scope *SnapshotScope         `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
-	// Zero chooses every call.
+	// The call whose record is wanted. Zero means every call.
 	Call int64 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
-	// Ask for each record's changes, and for those with their diffs.
+	// `changes` asks for each record's changes, and `diffs` asks for the changes with their diffs.
 	Changes       bool `protobuf:"varint,3,opt,name=changes,proto3" json:"changes,omitempty"`
 	Diffs         bool `protobuf:"varint,4,opt,name=diffs,proto3" json:"diffs,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -837,10 +838,11 @@ func (x *RecordsResponse) GetRecords() []*Record {
 type UndoRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Scope *SnapshotScope         `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
-	// The undo's own number, and that of the call to undo.
+	// `call` is the number of the undo itself, and `target` is the number of the call to undo.
 	Call   int64 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
 	Target int64 `protobuf:"varint,3,opt,name=target,proto3" json:"target,omitempty"`
-	// What may be written. A path that it forbids is left, and the rest is restored.
+	// The policy says what the undo may write. A path that it forbids is left alone, and
+	// the rest is restored.
 	Policy        *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
 	Force         bool    `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
 	DryRun        bool    `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
@@ -923,7 +925,8 @@ func (x *UndoRequest) GetDryRun() bool {
 type UndoResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// The undo's own changes: a file that the call deleted is created.
+	// The changes that the undo itself made. For example, a file that the call deleted is
+	// listed as created.
 	Changes []*Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	// The paths that have changed again since the call.
 	Conflicts [][]byte    `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`

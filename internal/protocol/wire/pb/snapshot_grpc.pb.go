@@ -37,13 +37,15 @@ type SnapshotServiceClient interface {
 	Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error)
 	// Begin notes the workspace as it is before a call.
 	Begin(ctx context.Context, in *BeginRequest, opts ...grpc.CallOption) (*BeginResponse, error)
-	// End records what has changed since the call's Begin, which an earlier process may have served.
+	// End records what has changed since the call's Begin, even if an earlier process of
+	// the plugin served that Begin.
 	End(ctx context.Context, in *EndRequest, opts ...grpc.CallOption) (*EndResponse, error)
 	// Records returns the session's records, in the order of their calls.
 	Records(ctx context.Context, in *RecordsRequest, opts ...grpc.CallOption) (*RecordsResponse, error)
-	// Undo puts back what one call changed. Unless it is a dry run, it comes between a Begin and an
-	// End of its own. With conflicts and no force it changes nothing, and returns no error.
-	// A call of which there is no record is "UNDO_UNAVAILABLE".
+	// Undo puts back what one call changed. Unless it is a dry run, the host calls Begin
+	// before it and End after it, so that the undo is recorded too. If there are
+	// conflicts and `force` is false, it changes nothing and returns no error. If the
+	// target call has no record, it fails with "UNDO_UNAVAILABLE".
 	Undo(ctx context.Context, in *UndoRequest, opts ...grpc.CallOption) (*UndoResponse, error)
 }
 
@@ -116,13 +118,15 @@ type SnapshotServiceServer interface {
 	Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error)
 	// Begin notes the workspace as it is before a call.
 	Begin(context.Context, *BeginRequest) (*BeginResponse, error)
-	// End records what has changed since the call's Begin, which an earlier process may have served.
+	// End records what has changed since the call's Begin, even if an earlier process of
+	// the plugin served that Begin.
 	End(context.Context, *EndRequest) (*EndResponse, error)
 	// Records returns the session's records, in the order of their calls.
 	Records(context.Context, *RecordsRequest) (*RecordsResponse, error)
-	// Undo puts back what one call changed. Unless it is a dry run, it comes between a Begin and an
-	// End of its own. With conflicts and no force it changes nothing, and returns no error.
-	// A call of which there is no record is "UNDO_UNAVAILABLE".
+	// Undo puts back what one call changed. Unless it is a dry run, the host calls Begin
+	// before it and End after it, so that the undo is recorded too. If there are
+	// conflicts and `force` is false, it changes nothing and returns no error. If the
+	// target call has no record, it fails with "UNDO_UNAVAILABLE".
 	Undo(context.Context, *UndoRequest) (*UndoResponse, error)
 	mustEmbedUnimplementedSnapshotServiceServer()
 }

@@ -19,7 +19,7 @@ func (s *Store) Compact(keep map[Hash]bool) error {
 			live[p.pack] += int64(p.size)
 		}
 	}
-	// A pack that is nearly all alive is not worth copying.
+	// A pack whose objects are nearly all kept is not worth copying.
 	moving := slices.DeleteFunc(slices.Collect(maps.Keys(kept)), func(h Hash) bool {
 		return live[kept[h].pack] >= s.ends[kept[h].pack]-s.ends[kept[h].pack]/16
 	})
@@ -31,7 +31,8 @@ func (s *Store) Compact(keep map[Hash]bool) error {
 		moving, err = s.repack(next, moving, kept)
 	}
 	s.closePacks()
-	// What could be moved still counts, and so do packs with nothing alive: on a full disk those make the room.
+	// Even after a failure, keep the objects that were moved, and remove the packs that hold nothing to
+	// keep. On a full disk, that is what makes room.
 	if failed := s.rewrite(kept); failed != nil {
 		s.Close()
 		return errors.Join(err, failed)

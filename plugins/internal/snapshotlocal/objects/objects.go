@@ -133,7 +133,8 @@ func (s *Store) load() (err error) {
 		return whole
 	})
 	if err == nil && torn {
-		// The next object would be written over the hole, and make the torn rows look whole.
+		// Rewrite the index now. Otherwise the next object would be written over the missing data, and
+		// make the torn rows look valid.
 		err = s.rewrite(s.places)
 	}
 	return err
