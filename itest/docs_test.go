@@ -45,7 +45,7 @@ func TestEveryTestThatTheManualNamesExists(t *testing.T) {
 
 func TestTheSecurityPageListsEveryGap(t *testing.T) {
 	page := read(t, "docs/security.md")
-	gaps := regexp.MustCompile(`Gap = "([a-z-]+)"`).FindAllStringSubmatch(read(t, "sdk/sandbox.go"), -1)
+	gaps := regexp.MustCompile(`Gap = "([a-z-]+)"`).FindAllStringSubmatch(read(t, "sdk/sandbox.go")+read(t, "sdk/place.go"), -1)
 	if len(gaps) == 0 {
 		t.Fatal("no gap was found")
 	}
@@ -58,7 +58,7 @@ func TestTheSecurityPageListsEveryGap(t *testing.T) {
 
 func TestTheErrorsPageListsEveryCode(t *testing.T) {
 	page := read(t, "docs/errors.md")
-	codes := regexp.MustCompile(`Code = "([A-Z_]+)"`).FindAllStringSubmatch(read(t, "sdk/errors.go"), -1)
+	codes := regexp.MustCompile(`Code = "([A-Z_]+)"`).FindAllStringSubmatch(read(t, "sdk/errors.go")+read(t, "sdk/place.go"), -1)
 	if len(codes) == 0 {
 		t.Fatal("no code was found")
 	}
