@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // An approval plugin that uses nothing of Cordon's but its .proto files.
-// It puts each request to a program: a desktop dialog, say, or a chat bot.
+// It passes each request to a program, such as a desktop dialog or a chat bot.
 'use strict';
 
 const { spawn } = require('node:child_process');
@@ -74,7 +74,7 @@ const verdicts = new Map([
   ['reject', 'VERDICT_REJECTED'],
 ]);
 
-// ask runs the command. Anything but a clear answer and a clean exit allows nothing.
+// ask runs the command. The request is allowed only if it gives a clear answer and exits cleanly.
 function ask(prompt, done) {
   const [program, ...args] = config.command;
   const child = spawn(program, args, { stdio: ['pipe', 'pipe', 'inherit'], detached: true });
@@ -99,7 +99,7 @@ function stop(child) {
   try {
     if (asking.has(child)) process.kill(-child.pid, 'SIGKILL');
   } catch {
-    // It has just ended by itself.
+    // The command has just ended by itself.
   }
 }
 

@@ -27,7 +27,8 @@ import (
 
 const defaultRoot = "/cordon-check"
 
-// finding is one line from the checks in a place. The last has Done set, so that a run which was cut short is no pass.
+// finding is one line from the checks in a place. The last has Done set, so that a run which was cut
+// short does not count as a pass.
 type finding struct {
 	Result Result
 	Done   bool
@@ -49,7 +50,7 @@ func (s *suite) inPlace(ctx context.Context, p *client.Process, report func(Resu
 	s.cleanup = append(s.cleanup, func() {
 		ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 		defer cancel()
-		// A place that stays ends when it has been idle.
+		// If the place cannot be removed now, it ends once it has been idle.
 		_ = keeper.Places().Remove(ctx, req.Key)
 	})
 	info, err := keeper.Places().Enter(ctx, req)

@@ -61,7 +61,7 @@ func (s *suite) open(ctx context.Context) ([]check, error) {
 		if traits.Features.Has(sdk.FeaturePlaces) {
 			s.placed = p
 		} else if err == nil && traits.World != sdk.HostWorld {
-			// Another world has no reason to show the host's temp folder.
+			// A file system other than the host's may not have the host's temp folder.
 			err = s.useScratch(cmp.Or(s.target.Dir, "."))
 		}
 		return checks, err

@@ -73,7 +73,8 @@ func (g *globals) installSetup(ctx context.Context, agent setup.Agent, machine s
 	if err != nil {
 		return err
 	}
-	// An agent's own file tools act on this machine, where a place's workspace is not.
+	// An agent's own file tools act on this machine, and a place's workspace is not here. So with
+	// places the agent gets Cordon's tools.
 	way, _ := agent.Way(choose(flags.mcp || hasPlaces(c), setup.MCP, ""))
 	pins, builtIn, err := pin(c, machine)
 	if err != nil {
@@ -157,7 +158,8 @@ func carryOut(plan *setup.Plan, dryRun bool) error {
 	return nil
 }
 
-// pin names a deployment for good. For the built-in one, it pins the file to be written.
+// pin returns the pins that tie an agent to a deployment. For the built-in deployment, it pins the file
+// that is to be written.
 func pin(c host.Composition, machine setup.Machine) (pins setup.Pins, builtIn bool, err error) {
 	d, err := deploy.Load(deploy.Source{Path: c.File, Profile: c.Profile, Exact: true})
 	if err != nil {

@@ -69,7 +69,8 @@ func Without(held []Held, grant Text) []Held {
 	return slices.DeleteFunc(slices.Clone(held), func(h Held) bool { return h.Grant == grant })
 }
 
-// Replaced returns a copy of the list that lacks what a new grant takes the place of: the same grant in the same world.
+// Replaced returns a copy of the list without the entry that a new grant replaces, which is the same
+// grant for the same file system.
 func Replaced(held []Held, by GrantAdded) []Held {
 	return slices.DeleteFunc(slices.Clone(held), func(h Held) bool { return h.Grant == by.Grant && h.World == by.World })
 }

@@ -63,7 +63,7 @@ func openAccount(cfg config, setup sdk.Setup) (*api, error) {
 }
 
 func unusableAccount(err error) error {
-	return configError("kubeconfig", "cannot use the kubeconfig: %s; mend it until `kubectl get pods` works", sdk.Visible(err.Error()))
+	return configError("kubeconfig", "cannot use the kubeconfig: %s; correct it so that `kubectl get pods` works", sdk.Visible(err.Error()))
 }
 
 func isUntrusted(err error) bool {

@@ -82,16 +82,16 @@ func (c config) check() error {
 	}
 	refuse(c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0, "namespace",
 		"%q cannot be a namespace's name; `kubectl get namespaces` lists them", c.Namespace)
-	refuse(c.StartTimeout < time.Second, "start_timeout", `no pod starts in %v; use a time such as "5m"`, c.StartTimeout)
+	refuse(c.StartTimeout < time.Second, "start_timeout", `%v is too short for a pod to start; use a time such as "5m"`, c.StartTimeout)
 	refuse(c.Idle < minIdle, "idle", "a pod could end in the middle of a call after %v; use at least %v", c.Idle, minIdle)
 	refuse(strings.ContainsAny(c.Image, " \t\r\n"), "image", `%q cannot be an image's name; use one such as "debian:12"`, c.Image)
 	refuse(!path.IsAbs(c.Bash), "bash", `%q is not an absolute path; use one such as "/usr/local/bin/bash"`, c.Bash)
-	refuse(c.User != nil && (*c.User < 0 || *c.User > math.MaxInt32), "user", "that is no user's ID; use a number from 0 to %d", math.MaxInt32)
+	refuse(c.User != nil && (*c.User < 0 || *c.User > math.MaxInt32), "user", "that is not a valid user ID; use a number from 0 to %d", math.MaxInt32)
 	refuse(c.WorkspaceClaim != "" && len(validation.IsDNS1123Subdomain(c.WorkspaceClaim)) > 0, "workspace_claim",
 		"%q cannot be a claim's name; `kubectl get pvc` lists them", c.WorkspaceClaim)
-	refuse(c.WorkspaceSize != "" && c.size() == nil, "workspace_size", `%q is no size for a workspace; use one such as "10Gi"`, c.WorkspaceSize)
+	refuse(c.WorkspaceSize != "" && c.size() == nil, "workspace_size", `%q is not a valid size for a workspace; use one such as "10Gi"`, c.WorkspaceSize)
 	refuse(c.WorkspaceSize != "" && c.WorkspaceClaim != "", "workspace_size", "a claim has a size of its own; remove this, or workspace_claim")
-	refuse(c.Outside != "" && !isAddress(c.Outside), "outside", "%q is no TCP address; use HOST:PORT", c.Outside)
+	refuse(c.Outside != "" && !isAddress(c.Outside), "outside", "%q is not a TCP address; use HOST:PORT", c.Outside)
 	return errors.Join(mistakes...)
 }
 

@@ -42,7 +42,7 @@ func checkRoot(root, bash string) error {
 	}
 	for _, taken := range []string{"/bin", "/sbin", "/lib", "/lib64", "/etc", "/proc", "/sys", "/dev", ownFolder, imageBuilds} {
 		if within(taken, root) {
-			return badRoot(root, "the pod needs "+taken+" as it is")
+			return badRoot(root, "it lies in "+taken+", which the pod needs unchanged")
 		}
 	}
 	return nil
