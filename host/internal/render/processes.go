@@ -30,7 +30,7 @@ func Processes(o sdk.Outcome) (lines []string) {
 	for _, resource := range o.Sandbox.Unshared {
 		parts = append(parts, sdk.Visible(string(resource)))
 	}
-	where := "under the " + sdk.Visible(o.Sandbox.Backend) + " backend"
+	where := "under the " + sdk.Visible(o.Sandbox.Backend) + " runner"
 	if o.Sandbox.Mode == sdk.DangerFullAccess {
 		where = "outside the sandbox"
 	}
