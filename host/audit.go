@@ -101,7 +101,8 @@ func (e *execution) announce(started func(*sdk.Report)) func(*sdk.Report) {
 func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, err error) {
 	do, after := e.recorded(do)
 	defer after()
-	defer e.useGrants()()
+	done := e.useGrants()
+	defer func() { done(e.cutOff(err)) }()
 	defer func() { outcome = failedAtLimit(outcome) }()
 	if !e.plan.audited {
 		e.rememberOwned()
@@ -119,10 +120,24 @@ func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, er
 	e.mu.Unlock()
 	defer func() {
 		report := outcome.Sandbox
-		e.note(watch.End(leftExposed(report)))
+		if e.cutOff(err) {
+			e.note(site.Unwatched(e.call.Root()))
+		} else {
+			e.note(watch.End(leftExposed(report)))
+		}
+		e.mu.Lock()
+		e.watch = nil
+		e.mu.Unlock()
 		outcome.Sandbox = e.complete(report)
 	}()
 	return do()
+}
+
+// cutOff reports whether a command lost its connection to the session's place. Its audit and its loans
+// went with that connection, and asking about them would only wait for the place to come back.
+func (e *execution) cutOff(err error) bool {
+	faults := []sdk.Code{sdk.ErrConnectionLost, sdk.ErrEvicted, sdk.ErrOutOfMemory, sdk.ErrPlaceUnavailable}
+	return err != nil && e.call.place != nil && (e.hook || !e.call.provider.files) && slices.Contains(faults, sdk.CodeOf(err))
 }
 
 // leftExposed reports whether a command was free to change protected files.

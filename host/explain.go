@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -41,7 +42,7 @@ func (s *Session) Explain(ctx context.Context, path string, mode sdk.Mode) (Expl
 	if err != nil {
 		return Explanation{}, err
 	}
-	if err := s.reach(ctx); err != nil {
+	if err := cmp.Or(s.checkPlace(state), s.reach(ctx)); err != nil {
 		return Explanation{}, err
 	}
 	p, err := s.plan(request{provider: provider{Traits: sdk.Traits{Confines: s.rt.confined()}}, state: state, mode: mode})

@@ -60,14 +60,19 @@ func (p plan) makeParents(file string) error {
 }
 
 // useGrants shows other processes that a command is running with its grants, until done is called.
-func (e *execution) useGrants() (done func()) {
+func (e *execution) useGrants() (done func(cutOff bool)) {
 	e.mu.Lock()
 	e.ran = true
 	e.mu.Unlock()
 	c, inForce := e.call, e.plan.inForce()
 	lent := e.plan.lent
+	giveBack := func(cutOff bool) {
+		if !cutOff {
+			lent.GiveBack()
+		}
+	}
 	if len(inForce) == 0 || c.provider.files {
-		return lent.GiveBack
+		return giveBack
 	}
 	holder := grants.Holder{
 		Root: sessionlog.Text(c.Root()), Session: c.ID(), Command: sessionlog.Text(c.command),
@@ -81,9 +86,9 @@ func (e *execution) useGrants() (done func()) {
 		c.notify(fmt.Sprint("`cordon revoke` will not list this session's running commands: ", err))
 		end = func() {}
 	}
-	return func() {
+	return func(cutOff bool) {
 		end()
-		lent.GiveBack()
+		giveBack(cutOff)
 	}
 }
 

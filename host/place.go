@@ -110,7 +110,7 @@ func (s *Session) reach(ctx context.Context) error {
 		return err
 	}
 	if known := s.place.remote.Load(); known == nil || known.Place() != info.Place {
-		remote, err := site.Reach(ctx, s.rt.places, info.Place, s.homes(), config)
+		remote, err := site.Reach(ctx, s.rt.places, info.Place, s.homes(), config, s.rt.deployment.HookPrograms)
 		if err != nil {
 			return err
 		}
@@ -124,6 +124,10 @@ func (s *Session) claimPlace(owner string) (string, error) {
 	state, err := s.log.State()
 	if err != nil {
 		return "", err
+	}
+	if state.Worked && state.Place.Key == "" {
+		return "", sdk.NewError(sdk.ErrInvalidWorkspace, "the session %s has worked on files outside any place, and this deployment would give it an empty workspace in %s",
+			s.ID(), sdk.Visible(s.rt.placeWorld())).WithFix("start another session, or name that session's deployment with --config or --profile")
 	}
 	key := s.keyOf(state, owner)
 	if !s.stored() && s.place.mark == nil {
@@ -199,11 +203,12 @@ func (c *call) arrive(ctx context.Context, byTool bool) error {
 // checkPlace keeps a session whose workspace is in a place from continuing on this machine, where its
 // root is another folder and its mode would mean something else.
 func (s *Session) checkPlace(state sessionlog.State) error {
-	if s.place != nil || state.Place.Instance == "" {
+	if s.place != nil || state.Place.Key == "" {
 		return nil
 	}
 	return sdk.NewError(sdk.ErrInvalidWorkspace, "the workspace of the session %s is in %s, and this deployment would act on this machine",
-		s.ID(), sdk.Visible(state.Place.Name)).WithFix("name that session's deployment with --config or --profile, or start another session")
+		s.ID(), sdk.Visible(cmp.Or(state.Place.Name, state.Place.World))).
+		WithFix("name that session's deployment with --config or --profile, or start another session")
 }
 
 // onThisMachine refuses what can act only on this machine's files, in a session whose workspace is elsewhere.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -76,15 +77,48 @@ func (s *Store) markPlace(key string) (*os.File, error) {
 	return file, nil
 }
 
-// Remove is [Store.Remove], and also deletes the session's place, with its files, if the deployment gives sessions places.
+// placeOf returns the key in a stored session's log, or "" if the session has no place. A subagent's log has its parent's key.
+func (s *Store) placeOf(id string) (string, error) {
+	header, err := s.logs().Header(id)
+	if err != nil || header.Version < sessionlog.PlacesSince {
+		return "", err
+	}
+	for event, err := range s.logs().Events(id) {
+		if err != nil {
+			return "", err
+		}
+		payload, _ := sessionlog.Decode(event.Type, event.Data)
+		if place, ok := payload.(*sessionlog.PlaceSet); ok {
+			return place.Key, nil
+		}
+	}
+	return "", nil
+}
+
+// storedPlaces returns the keys that stored sessions have, and the IDs of the sessions whose key cannot be read.
+func (s *Store) storedPlaces() (keys, damaged map[string]bool, _ error) {
+	logs, err := s.logs().List()
+	keys, damaged = map[string]bool{}, map[string]bool{}
+	for id := range logs {
+		if key, err := s.placeOf(id); err != nil {
+			damaged[id] = true
+		} else if key != "" {
+			keys[key] = true
+		}
+	}
+	return keys, damaged, err
+}
+
+// Remove is [Store.Remove]. If the deployment gives sessions places, it also deletes the session's place,
+// with its files, unless another session shares that place, as a subagent's does.
 func (r *Runtime) Remove(ctx context.Context, id string) error {
-	header, unreadable := r.store.logs().Header(id)
-	if err := r.store.Remove(id); err != nil || unreadable != nil || r.places == nil {
+	key, unreadable := r.store.placeOf(id)
+	if err := r.store.Remove(id); err != nil || r.places == nil || key == "" && unreadable == nil {
 		return err
 	}
-	owner, err := r.placeOwner()
-	if err == nil {
-		err = r.places.Remove(ctx, storedKey(owner, header))
+	shared, _, err := r.store.storedPlaces()
+	if err = cmp.Or(unreadable, err); err == nil && !shared[key] {
+		err = r.places.Remove(ctx, key)
 	}
 	if err != nil {
 		return sdk.NewError(sdk.CodeOf(err), "the session %s is removed, but its place is not", id).WithCause(err).
@@ -109,17 +143,9 @@ func (r *Runtime) RemoveOrphans(ctx context.Context, dryRun bool) ([]sdk.PlaceIn
 	if err != nil {
 		return nil, err
 	}
-	logs, err := r.store.logs().List()
+	keys, damaged, err := r.store.storedPlaces()
 	if err != nil {
 		return nil, err
-	}
-	keys, damaged := map[string]bool{}, map[string]bool{}
-	for id := range logs {
-		if header, err := r.store.logs().Header(id); err == nil {
-			keys[storedKey(owner, header)] = true
-		} else {
-			damaged[id] = true
-		}
 	}
 	marks, err := os.ReadDir(r.store.placesDir())
 	if err != nil {

@@ -42,6 +42,7 @@ type Command struct {
 	// Environ, unless it is nil, replaces the environment that the process had at [Open]. Credentials
 	// are removed from it in the same way. It affects only the command, and not the policy or the
 	// trusted PATH. The one exception is that any service's socket that it names is closed too.
+	// A command in a place gets the place's own environment instead.
 	Environ []string
 	// Approve replaces [SessionOptions.Approve] for this command.
 	Approve sdk.Asker

@@ -2,6 +2,7 @@ package places
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,9 @@ func TestALostConnectionRepeatsNothing(t *testing.T) {
 	c.cut(c.place("s"))
 	if r := <-done; r.Facts.Error.Code != "CONNECTION_LOST" || r.Facts.ExitCode != -1 {
 		t.Errorf("%+v", r)
+	}
+	if started, _ := filepath.Glob(c.place("s") + "/pid-*"); len(started) != 1 {
+		t.Errorf("the fault was reported only after another connection had been made: %q", started)
 	}
 	if r := client.Bash("cat runs"); r.Facts.Stdout.Text != "ran\n" {
 		t.Errorf("%+v", r)

@@ -24,13 +24,15 @@ type runners struct {
 	options Options
 	// unusable says why no runner works, and is empty if one does.
 	unusable func() (string, error)
-	// leaks reports whether the outside can be reached.
-	leaks func() bool
+
+	mu sync.Mutex
+	// closedAt is when the outside was last found to be out of reach.
+	closedAt time.Time
 }
 
 func newRunners(sandbox sdk.Sandbox, options Options) *runners {
 	r := &runners{Sandbox: sandbox, options: options}
-	r.unusable, r.leaks = sync.OnceValues(r.findUnusable), sync.OnceValue(r.reachOutside)
+	r.unusable = sync.OnceValues(r.findUnusable)
 	return r
 }
 
@@ -48,6 +50,23 @@ func (r *runners) findUnusable() (string, error) {
 		reasons = append(reasons, v.Name+": "+v.Detail)
 	}
 	return strings.Join(reasons, "; "), err
+}
+
+// closedFor is how long the network counts as closed after a probe, which costs up to reachLimit.
+const closedFor = time.Minute
+
+// leaks reports whether the outside can be reached. A network policy may take effect late, or be removed, so no answer lasts.
+func (r *runners) leaks() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.closedAt) < closedFor {
+		return false
+	}
+	if r.reachOutside() {
+		return true
+	}
+	r.closedAt = time.Now()
+	return false
 }
 
 // reachOutside counts a place with no address to try as open.

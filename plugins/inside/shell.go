@@ -123,7 +123,7 @@ func (s *shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (
 	outcome, err := up.bash.Run(ctx, cmd, streams)
 	outcome.Sandbox = complete(outcome.Sandbox)
 	// Usually the kernel kills the whole place. Where it picks one process, a script may not notice.
-	if err == nil && asked.Limits.Memory != 0 && up.enclosing.Kills() > kills {
+	if err == nil && up.enclosing.Kills() > kills {
 		outcome.LimitHit = sdk.LimitMemory
 	}
 	return outcome, err

@@ -47,6 +47,8 @@ type limitsVerdict struct {
 	Enforceable bool   `json:"enforceable"`
 	Detail      string `json:"detail"`
 	Fix         string `json:"fix"`
+	// Unchecked says that it cannot be told from this machine. Enforceable is then false.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 func judgeLimits(ctx context.Context, c host.Composition, p proof) limitsVerdict {
@@ -57,6 +59,9 @@ func judgeLimits(ctx context.Context, c host.Composition, p proof) limitsVerdict
 		case !plugin.Traits.Features.Has(sdk.FeatureLimits):
 			v.Detail = fmt.Sprintf("the shell plugin %s does not declare the feature %q", plugin.Name, sdk.FeatureLimits)
 			v.Fix = "use one that does, such as this release's bash-sandbox, or set the limits where its commands run"
+			return v
+		case plugin.Traits.Features.Has(sdk.FeaturePlaces):
+			v.Unchecked, v.Detail = true, "they are checked in each session's place, and a result has the gap `limits` if one does not hold there"
 			return v
 		case plugin.Traits.World != sdk.HostWorld:
 			v.Enforceable, v.Detail = true, "the shell plugin "+plugin.Name
@@ -82,6 +87,10 @@ func judgeLimits(ctx context.Context, c host.Composition, p proof) limitsVerdict
 func (v limitsVerdict) print() {
 	fmt.Printf("\nLimits on memory, processes and CPUs: %s\n", v.Set)
 	set := v.Set != sdk.Limits{}.String()
+	if v.Unchecked {
+		printIndented("  ", "not checked from here: "+v.Detail)
+		return
+	}
 	if v.Enforceable {
 		printIndented("  ", choose(set, "enforced", "could be enforced")+" through "+v.Detail)
 		return

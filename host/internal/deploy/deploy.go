@@ -41,6 +41,8 @@ type Deployment struct {
 	Plugins []*Plugin
 	// Programs are the plugins of every profile, with their scripts, and the hooks' scripts.
 	Programs []string
+	// HookPrograms are those of the Programs that hooks run.
+	HookPrograms []string
 	// WorkspacePrograms are the hooks' scripts that lie in a session's root, relative to it.
 	WorkspacePrograms []string
 	Hooks             []Hook

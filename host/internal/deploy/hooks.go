@@ -36,7 +36,7 @@ func (d *decoder) hooks(blocks hcl.Blocks, out *Deployment, root string) {
 		out.Hooks = append(out.Hooks, d.hook(block, p))
 		for _, program := range p.programs {
 			if filepath.IsAbs(program) {
-				out.Programs = append(out.Programs, program)
+				out.Programs, out.HookPrograms = append(out.Programs, program), append(out.HookPrograms, program)
 			} else if !slices.Contains(out.WorkspacePrograms, program) {
 				out.WorkspacePrograms = append(out.WorkspacePrograms, program)
 			}

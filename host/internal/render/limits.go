@@ -12,6 +12,10 @@ func LimitHit(hit sdk.Limit, limits sdk.Limits) []string {
 	case "":
 		return nil
 	case sdk.LimitMemory:
+		// A place may have a limit that the policy does not know of.
+		if limits.Memory == 0 {
+			return []string{"[sandbox: killed for using more memory than the session's place has]"}
+		}
 		return []string{fmt.Sprintf("[sandbox: killed for using more than %s of memory]", sdk.FormatSize(limits.Memory))}
 	case sdk.LimitProcesses:
 		return []string{fmt.Sprintf("[sandbox: a fork was refused at the limit of %s, threads included, so the command counts as failed]",

@@ -29,6 +29,8 @@ type State struct {
 	Unrecorded []Missed
 	// Place is zero for a session whose workspace is on the host.
 	Place PlaceSet
+	// Worked is true once a command has run, or a file has been read or written.
+	Worked bool
 }
 
 // Missed is a call that could not be recorded, and when that was last logged.
@@ -119,6 +121,7 @@ func (f *fold) apply(at time.Time, p Payload) {
 }
 
 func (f *fold) applyResult(at time.Time, r *ToolResult) {
+	f.Worked = f.Worked || r.ExitCode != nil || r.Signal != "" || r.JobID != "" || r.Observed != nil
 	if r.Denied {
 		f.Denials = nil
 		for _, d := range r.Denials {

@@ -22,11 +22,7 @@ func (h Homes) Path(path string) string {
 
 // Config returns a policy block for the place. What it restricts stays restricted under its own name too.
 func (h Homes) Config(c policy.Config) policy.Config {
-	restricted := func(paths []string) []string {
-		moved := slices.DeleteFunc(translated(paths, h.Path), func(path string) bool { return slices.Contains(paths, path) })
-		return append(moved, paths...)
-	}
-	c.Hide, c.Protect = restricted(c.Hide), restricted(c.Protect)
+	c.Hide, c.Protect = h.restricted(c.Hide), h.restricted(c.Protect)
 	for _, paths := range []*[]string{&c.Writable, &c.Readable, &c.AllowSockets} {
 		*paths = translated(*paths, h.Path)
 	}
@@ -35,17 +31,27 @@ func (h Homes) Config(c policy.Config) policy.Config {
 	return c
 }
 
+// restricted returns each path under both its names.
+func (h Homes) restricted(paths []string) []string {
+	moved := slices.DeleteFunc(translated(paths, h.Path), func(path string) bool { return slices.Contains(paths, path) })
+	return append(moved, paths...)
+}
+
 // inHome undoes [Homes.Config], with the place's own home folder.
 func inHome(c policy.Config, home string) policy.Config {
 	for _, paths := range []*[]string{&c.Hide, &c.Protect, &c.Writable, &c.Readable, &c.AllowSockets} {
-		*paths = translated(*paths, func(path string) string {
-			if path == "~" || strings.HasPrefix(path, "~/") {
-				return home + path[1:]
-			}
-			return path
-		})
+		*paths = expanded(*paths, home)
 	}
 	return c
+}
+
+func expanded(paths []string, home string) []string {
+	return translated(paths, func(path string) string {
+		if path == "~" || strings.HasPrefix(path, "~/") {
+			return home + path[1:]
+		}
+		return path
+	})
 }
 
 func translated(paths []string, translate func(string) string) []string {

@@ -40,8 +40,9 @@ const errNotGreeted sdk.Code = "NOT_GREETED"
 // greeting is the first question on a connection.
 type greeting struct {
 	Version, Root string
-	// Config has "~" for the home folder.
+	// Config and Hooks, the scripts that hooks run, have "~" for the home folder.
 	Config policy.Config
+	Hooks  []string
 }
 
 // portableCall is the part of a [policy.Call] that means something on another machine.

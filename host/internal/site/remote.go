@@ -19,16 +19,18 @@ type Remote struct {
 	place  sdk.Place
 	homes  Homes
 	config policy.Config
-	facts  Facts
+	// hooks are the hooks' scripts, under the names that they may have in the place.
+	hooks []string
+	facts Facts
 
 	// sent is how much of each file of long output the place has.
 	sending sync.Mutex
 	sent    map[string]keptOutput
 }
 
-// Reach greets the [Server] in a place.
-func Reach(ctx context.Context, places sdk.Places, place sdk.Place, homes Homes, config policy.Config) (r *Remote, err error) {
-	r = &Remote{places: places, place: place, homes: homes, config: homes.Config(config), sent: map[string]keptOutput{}}
+// Reach greets the [Server] in a place. hooks are the absolute paths of the hooks' scripts, which it is to protect.
+func Reach(ctx context.Context, places sdk.Places, place sdk.Place, homes Homes, config policy.Config, hooks []string) (r *Remote, err error) {
+	r = &Remote{places: places, place: place, homes: homes, config: homes.Config(config), hooks: homes.restricted(hooks), sent: map[string]keptOutput{}}
 	r.facts, err = r.greet(ctx)
 	return r, err
 }
@@ -37,7 +39,7 @@ func Reach(ctx context.Context, places sdk.Places, place sdk.Place, homes Homes,
 func (r *Remote) Place() sdk.Place { return r.place }
 
 func (r *Remote) greet(ctx context.Context) (Facts, error) {
-	return askOnce(ctx, r, greet, greeting{version.String(), r.homes.Root, r.config})
+	return askOnce(ctx, r, greet, greeting{version.String(), r.homes.Root, r.config, r.hooks})
 }
 
 func askOnce[Q, A any](ctx context.Context, r *Remote, about topic[Q, A], question Q) (answer A, _ error) {
@@ -140,9 +142,14 @@ func (w remoteWatch) Check() []audit.Finding {
 func (w remoteWatch) End(exposed bool) []audit.Finding {
 	findings, err := askOnce(brief(), w.Remote, look, lookAt{w.ticket, true, exposed})
 	if err != nil {
-		return []audit.Finding{{Kind: audit.Unchecked, Path: w.homes.Root, Detail: "the connection to the session's place ended first"}}
+		return Unwatched(w.homes.Root)
 	}
 	return findings
+}
+
+// Unwatched is what the audit of a call in a place comes to if the connection ends before the last look.
+func Unwatched(root string) []audit.Finding {
+	return []audit.Finding{{Kind: audit.Unchecked, Path: root, Detail: "the connection to the session's place ended first"}}
 }
 
 // Explain implements [Site].

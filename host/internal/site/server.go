@@ -120,7 +120,8 @@ func (s *Server) greet(g greeting) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	resolver := policy.NewResolver(config, policy.Host{StateDir: stateDir, Programs: append(slices.Clone(s.programs), self), Environ: os.Environ()})
+	programs := slices.Concat(s.programs, []string{self}, expanded(g.Hooks, homeDir))
+	resolver := policy.NewResolver(config, policy.Host{StateDir: stateDir, Programs: programs, Environ: os.Environ()})
 	s.local = &Local{
 		Root: g.Root, StateDir: stateDir, Resolver: resolver, Auditor: audit.NewWorkspace(g.Root, stateDir, resolver.Getenv),
 		Trust: s.trust, Programs: trust.Chosen(untrusted, s.programs), PluginDirs: []string{filepath.Dir(self)}, Sandbox: s.sandbox,

@@ -147,7 +147,9 @@ func (c connector) GRPCClient(_ context.Context, broker *goplugin.GRPCBroker, co
 	p := c.process
 	p.broker = broker
 	p.conn.ClientConnInterface = conn
-	p.client = &wire.Client{Conn: &p.conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Hung: p.child.kill, Lost: p.lost, CallLimit: callLimit}
+	p.client = &wire.Client{
+		Conn: &p.conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Hung: p.child.kill, Lost: p.lost, CallLimit: callLimit, Relays: true,
+	}
 	return p, nil
 }
 

@@ -31,9 +31,25 @@ type Client struct {
 	CallLimit time.Duration
 	// StopLimit, unless it is zero, replaces the usual time that a shell has to finish a command which was stopped.
 	StopLimit time.Duration
+	// Relays says that the peer passes on a call that names a place, and limits that call itself.
+	Relays bool
 	// Pass, if not nil, hands the peer the descriptor behind w and returns its
 	// token, or zero if w has to be streamed.
 	Pass func(w io.Writer) uint64
+}
+
+// relayedStopLimit leaves a peer ample time to give up on a place, and to find out what became of it.
+const relayedStopLimit = time.Minute
+
+// at returns the client for a call in a place, which may be zero. Ending the peer because one place
+// is slow would also end the calls in every other place.
+func (c *Client) at(place sdk.Place) *Client {
+	if !c.Relays || place == (sdk.Place{}) {
+		return c
+	}
+	patient := *c
+	patient.CallLimit, patient.StopLimit = 0, relayedStopLimit
+	return &patient
 }
 
 type response interface{ GetError() *pb.Error }

@@ -30,7 +30,7 @@ func (f fsClient) Locate(ctx context.Context, path string, policy sdk.Policy) (s
 	if err != nil {
 		return "", err
 	}
-	resp, err := call(ctx, f.client, f.rpc.Locate, &pb.LocateRequest{Path: []byte(path), Policy: encoded})
+	resp, err := call(ctx, f.client.at(policy.Place), f.rpc.Locate, &pb.LocateRequest{Path: []byte(path), Policy: encoded})
 	return string(resp.GetPath()), err
 }
 
@@ -39,7 +39,7 @@ func (f fsClient) Read(ctx context.Context, req sdk.ReadRequest) (sdk.ReadResult
 	if err != nil {
 		return sdk.ReadResult{}, err
 	}
-	resp, err := call(ctx, f.client, f.rpc.Read, &pb.ReadRequest{
+	resp, err := call(ctx, f.client.at(req.Policy.Place), f.rpc.Read, &pb.ReadRequest{
 		Path: []byte(req.Path), Offset: int64(req.Offset), Limit: int64(req.Limit), Policy: policy, Images: req.Images,
 	})
 	return sdk.ReadResult{
@@ -56,7 +56,7 @@ func (f fsClient) Write(ctx context.Context, req sdk.WriteRequest) (sdk.WriteRes
 	if err != nil {
 		return sdk.WriteResult{}, err
 	}
-	resp, err := call(ctx, f.client, f.rpc.Write, &pb.WriteRequest{
+	resp, err := call(ctx, f.client.at(req.Policy.Place), f.rpc.Write, &pb.WriteRequest{
 		Path: []byte(req.Path), Content: req.Content, Observed: []byte(req.Observed), Expected: []byte(req.Expected), Policy: policy,
 		KeepFormat: req.KeepFormat, Rehearse: req.Rehearse,
 	})
@@ -68,7 +68,7 @@ func (f fsClient) Edit(ctx context.Context, req sdk.EditRequest) (sdk.WriteResul
 	if err != nil {
 		return sdk.WriteResult{}, err
 	}
-	resp, err := call(ctx, f.client, f.rpc.Edit, &pb.EditRequest{
+	resp, err := call(ctx, f.client.at(req.Policy.Place), f.rpc.Edit, &pb.EditRequest{
 		Path: []byte(req.Path), Old: []byte(req.Old), New: []byte(req.New), All: req.All,
 		Observed: []byte(req.Observed), Expected: []byte(req.Expected), Policy: policy, Rehearse: req.Rehearse,
 	})

@@ -61,7 +61,7 @@ func (s shellClient) Run(ctx context.Context, cmd sdk.Command, streams sdk.Strea
 		start.StdoutToken, start.StderrToken = s.client.Pass(streams.Stdout), s.client.Pass(streams.Stderr)
 	}
 	r := &remoteRun{
-		client: s.client, stream: stream, streams: streams, out: sender[*pb.RunRequest]{stream: stream},
+		client: s.client.at(cmd.Policy.Place), stream: stream, streams: streams, out: sender[*pb.RunRequest]{stream: stream},
 		direct: start.GetStdoutToken() != 0 || start.GetStderrToken() != 0,
 	}
 	// io.EOF means that the stream is over, and Recv has the reason.

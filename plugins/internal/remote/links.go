@@ -14,8 +14,8 @@ import (
 const (
 	// unusedLimit is how long a connection is kept after its last call.
 	unusedLimit = 10 * time.Minute
-	// The host ends a plugin whose command goes on for ten seconds after it was stopped, and with it every other session's
-	// connection. These limits make the plugin give up on one place before that.
+	// The host leaves it to the plugin to give up on a place that is stuck, which costs only that place its connection.
+	callLimit          = time.Minute
 	stopLimit          = sdk.StopGrace + 4*time.Second
 	diagnosisLimit     = 9 * time.Second
 	hungDiagnosisLimit = 2 * time.Second
@@ -149,11 +149,35 @@ func (ls *links) enter(ctx context.Context, req sdk.PlaceRequest) (sdk.PlaceInfo
 	return info, nil
 }
 
-// on makes one call in a place.
-func on[T any](ctx context.Context, ls *links, place sdk.Place, call func(*link) (T, error)) (none T, _ error) {
+func checkNamed(place sdk.Place) error {
 	if place.Key == "" || place.Instance == "" {
-		return none, sdk.NewError(sdk.ErrInvalidArgs, "the call names no place, so nothing ran").
+		return sdk.NewError(sdk.ErrInvalidArgs, "the call names no place, so nothing ran").
 			WithFix("use this plugin with a Cordon that knows the feature %q", sdk.FeaturePlaces)
+	}
+	return nil
+}
+
+// run never makes a connection. The host has begun the command's audit over the present one, and
+// another cordon-inside would run the command unwatched.
+func (ls *links) run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (sdk.Outcome, error) {
+	place := cmd.Policy.Place
+	if err := checkNamed(place); err != nil {
+		return sdk.Outcome{}, err
+	}
+	s, release := ls.use(place.Key)
+	defer release()
+	l := s.link.Load()
+	if l == nil || !l.alive() || l.place != place {
+		return sdk.Outcome{}, sdk.NewError(sdk.ErrConnectionLost, "the connection to the session's place ended before the command was sent, so nothing ran").
+			WithFix("try again")
+	}
+	return l.client.Shell().Run(ctx, cmd, streams)
+}
+
+// on makes one call in a place, and connects first if need be.
+func on[T any](ctx context.Context, ls *links, place sdk.Place, call func(*link) (T, error)) (none T, _ error) {
+	if err := checkNamed(place); err != nil {
+		return none, err
 	}
 	s, release := ls.use(place.Key)
 	defer release()
@@ -194,7 +218,7 @@ func (ls *links) connect(ctx context.Context, s *slot, place sdk.Place) (*link, 
 		return ls.keeper.Diagnose(ctx, place)
 	})
 	l := &link{place: place, conn: conn, client: &wire.Client{
-		Conn: conn, Peer: "cordon-inside", StopLimit: stopLimit,
+		Conn: conn, Peer: "cordon-inside", CallLimit: callLimit, StopLimit: stopLimit,
 		Hung: func(string) {
 			hung.Store(true)
 			_ = conn.Close()

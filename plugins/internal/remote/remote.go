@@ -47,7 +47,7 @@ type shell struct {
 func (s shell) Traits(context.Context) (sdk.Traits, error) { return s.traits, nil }
 
 func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (sdk.Outcome, error) {
-	return on(ctx, s.links, cmd.Policy.Place, func(l *link) (sdk.Outcome, error) { return l.client.Shell().Run(ctx, cmd, streams) })
+	return s.run(ctx, cmd, streams)
 }
 
 func (s shell) Enter(ctx context.Context, req sdk.PlaceRequest) (sdk.PlaceInfo, error) {
