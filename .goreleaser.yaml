@@ -37,6 +37,10 @@ archives:
       - {src: SECURITY.md, dst: share/doc/cordon/SECURITY.md}
       - {src: docs/*.md, dst: share/doc/cordon/docs}
       - {src: examples/*.hcl, dst: share/doc/cordon/examples}
+      - {src: "examples/runner-plugin/*.{go,mod,sum}", dst: share/doc/cordon/examples/runner-plugin}
+      - {src: "examples/node-approval/{README.md,package.json,plugin.js}", dst: share/doc/cordon/examples/node-approval}
+      - {src: "sdk/proto/cordon/v1/*.proto", dst: share/doc/cordon/sdk/proto/cordon/v1}
+      - {src: "host/example_test.go", dst: share/doc/cordon/host/example_test.go}
   # To be unpacked over the same prefix.
   - id: cordon-kubernetes
     ids: [cordon-kubernetes]
@@ -81,6 +85,10 @@ nfpms:
       - {src: SECURITY.md, dst: /usr/share/doc/cordon/SECURITY.md}
       - {src: docs/*.md, dst: /usr/share/doc/cordon/docs}
       - {src: examples/*.hcl, dst: /usr/share/doc/cordon/examples}
+      - {src: "examples/runner-plugin/*.{go,mod,sum}", dst: /usr/share/doc/cordon/examples/runner-plugin}
+      - {src: "examples/node-approval/{README.md,package.json,plugin.js}", dst: /usr/share/doc/cordon/examples/node-approval}
+      - {src: "sdk/proto/cordon/v1/*.proto", dst: /usr/share/doc/cordon/sdk/proto/cordon/v1}
+      - {src: "host/example_test.go", dst: /usr/share/doc/cordon/host/example_test.go}
   - id: cordon-kubernetes
     ids: [cordon-kubernetes]
     package_name: cordon-kubernetes

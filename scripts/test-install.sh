@@ -48,6 +48,15 @@ verify_prefix() {
   done
 }
 
+# verify_manual NAME PREFIX: what the manual links to outside its own folder is there. The Kubernetes examples have their own package.
+verify_manual() {
+  local docs=$2/share/doc/cordon/docs link
+  [[ -f $docs/install.md ]] || fail "$1 lacks the manual"
+  for link in $(grep -oh '](\.\./[^)#]*' "$docs"/*.md | cut -c3-); do
+    [[ -e $docs/$link || $link == ../examples/kubernetes/* ]] || fail "$1 lacks $link, to which the manual links"
+  done
+}
+
 # verify_kubernetes NAME PREFIX: the example loads, which takes both plugins and the pod's programs. Loading makes no request.
 verify_kubernetes() (
   name=$1 prefix=$2 site=$scratch/site-$1
@@ -91,11 +100,13 @@ git -C "$scratch/clone" tag v0.0.1
 older_install "$scratch/archive"
 tar -xzf "$scratch/clone/dist/"cordon_*"$native.tar.gz" -C "$scratch/archive" --strip-components 1
 verify_prefix archive "$scratch/archive"
+verify_manual archive "$scratch/archive"
 tar -xzf "$scratch/clone/dist/"cordon-kubernetes_*"$native.tar.gz" -C "$scratch/archive" --strip-components 1
 verify_kubernetes archive "$scratch/archive"
 if [[ $native == linux_* ]]; then
   dpkg-deb -x "$scratch/clone/dist/"cordon_*.deb "$scratch/deb"
   verify_prefix deb "$scratch/deb/usr"
+  verify_manual deb "$scratch/deb/usr"
   dpkg-deb -x "$scratch/clone/dist/"cordon-kubernetes_*.deb "$scratch/deb"
   verify_kubernetes deb "$scratch/deb/usr"
 fi

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cordon/cordon/sdk"
@@ -33,8 +34,31 @@ type server struct {
 	reached atomic.Bool
 }
 
+// needLoopback skips a check where the loopback is down, as in a new network namespace. Listening works there
+// and connecting does not, so a plugin would be blamed for an open network and credited with a closed one.
+func needLoopback(ctx context.Context) error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = l.Close() }()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", l.Addr().String())
+	if errors.Is(err, syscall.ENETUNREACH) {
+		return skipped("the loopback interface is down here")
+	}
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // serve listens until ctx ends.
 func serve(ctx context.Context, network, address string) (*server, error) {
+	if network == "tcp" {
+		if err := needLoopback(ctx); err != nil {
+			return nil, err
+		}
+	}
 	l, err := net.Listen(network, address)
 	if err != nil {
 		return nil, err

@@ -68,6 +68,10 @@ func (e exposure) print() {
 		}
 	}
 	total := e.Hidden + len(e.WitnessOnly) + len(e.Readable)
+	if total == 0 {
+		fmt.Println("\nSecrets: none of the well-known secrets is on this machine")
+		return
+	}
 	fmt.Printf("\nSecrets: a command could read %d of the %d well-known secrets on this machine\n", len(e.Readable), total)
 	list("Readable; docs/secrets.md says how policy.hide_secrets hides them:", e.Readable)
 	list("Hidden by the witness alone, which a racing thread could defeat, because Landlock cannot hide them where they are:", e.WitnessOnly)

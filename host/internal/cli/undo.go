@@ -43,9 +43,12 @@ func (r *recorded) flags(cmd *cobra.Command, call string) {
 	cmd.Flags().Var(&r.call, "call", call)
 }
 
+const nothingRecorded = "the workspace %s has no stored session, and only the calls of a stored session are recorded; " +
+	"to record a command, use `cordon run --session NAME`; for a session of another workspace, give --session with an ID from `cordon session list`"
+
 func (g *globals) withRecorded(ctx context.Context, r recorded, use func(*host.Session) error) (err error) {
 	if r.session == "" {
-		if r.session, err = g.sessionID(ctx, nil, r.workspace); err != nil {
+		if r.session, err = g.latestSession(ctx, r.workspace, nothingRecorded); err != nil {
 			return err
 		}
 	}
@@ -176,7 +179,10 @@ call that changed something. An undo counts as such a call, so a second undo rev
 the first. To go further back, name a call from "cordon changes" with --call.
 
 If a path has changed again since the call, Cordon changes nothing unless you give
---force. Effects outside the workspace are not undone.`,
+--force. Effects outside the workspace are not undone.
+
+Only the calls of a stored session are recorded: an agent's calls, and
+"cordon run --session NAME". A plain "cordon run" cannot be undone.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Call = int64(of.call)
 			return g.withRecorded(cmd.Context(), of, func(session *host.Session) error {

@@ -63,13 +63,18 @@ func optionalID(cmd *cobra.Command, args []string) error {
 }
 
 // sessionID returns the argument, or else the latest session of the workspace.
-func (g *globals) sessionID(ctx context.Context, args []string, dir string) (id string, err error) {
+func (g *globals) sessionID(ctx context.Context, args []string, dir string) (string, error) {
 	if len(args) > 0 {
 		return args[0], nil
 	}
+	return g.latestSession(ctx, dir, "missing ID, and the workspace %s has no session; `cordon session list` shows the sessions of every workspace")
+}
+
+// latestSession returns the latest session of the workspace. If there is none, the error is the format none with the workspace's root.
+func (g *globals) latestSession(ctx context.Context, dir, none string) (id string, err error) {
 	err = g.withWorkspace(ctx, noSeams, dir, func(w workspace) error {
 		if id = w.latest(); id == "" {
-			return usagef("missing ID, and the workspace %s has no session; `cordon session list` shows the sessions of every workspace", sdk.Visible(w.root))
+			return usagef(none, sdk.Visible(w.root))
 		}
 		notef("using %s, the latest session of %s", id, sdk.Visible(w.root))
 		return nil

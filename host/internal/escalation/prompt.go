@@ -68,7 +68,7 @@ func Prompt(req sdk.ApprovalRequest, extras Extras) string {
 
 	switch {
 	case req.To == req.From:
-		fmt.Fprintf(&b, "Allow this %s call these grants? It stays in the sandbox, under %s mode.\n", req.Tool, req.From)
+		fmt.Fprintf(&b, "Allow this %s call with these grants? It stays in the sandbox, under %s mode.\n", req.Tool, req.From)
 	case len(req.Grants) > 0:
 		fmt.Fprintf(&b, "Allow this %s call once under %s mode, instead of %s, and with these grants?\n", req.Tool, req.To, req.From)
 	default:

@@ -16,6 +16,8 @@ func TestTexts(t *testing.T) {
 	denied := func(denials ...sdk.Denial) string { return Lines("", Denied(p, denials)...) }
 	const file, network = "[sandbox: file access denied under workspace-write mode]", "[sandbox: network access denied under workspace-write mode]"
 	for _, c := range []struct{ got, want string }{
+		{UndoSummary(sdk.Record{Call: 1, Label: "rm f"}, sdk.UndoResult{Changes: make([]sdk.Change, 1)}, false), "Undid call 1 (rm f): 1 path restored, 0 removed."},
+		{UndoSummary(sdk.Record{Call: 1, Label: "rm f"}, sdk.UndoResult{Changes: make([]sdk.Change, 1)}, true), "Undoing call 1 (rm f) would restore 1 path and remove 0."},
 		{Output(out{}, out{}), "(no output)"},
 		{Output(out{Text: "a\n"}, out{}), "a\n"},
 		{Output(out{Text: "a"}, out{Text: "b\n"}), "a\n[stderr]\nb\n"},

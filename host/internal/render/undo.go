@@ -123,15 +123,16 @@ func UndoSummary(target sdk.Record, result sdk.UndoResult, dryRun bool) string {
 		}
 	}
 	call := fmt.Sprintf("call %d (%s)", target.Call, sdk.Visible(target.Label))
-	switch restored := len(result.Changes) - removed; {
+	restored := count(len(result.Changes)-removed, "path")
+	switch {
 	case len(result.Changes) == 0 && len(result.Left) == 0:
 		return "Nothing is left to undo of " + call + "."
 	case dryRun:
-		return fmt.Sprintf("Undoing %s would restore %d paths and remove %d.", call, restored, removed)
+		return fmt.Sprintf("Undoing %s would restore %s and remove %d.", call, restored, removed)
 	case len(result.Left) > 0:
-		return fmt.Sprintf("Undid %s in part: %d paths restored, %d removed.", call, restored, removed)
+		return fmt.Sprintf("Undid %s in part: %s restored, %d removed.", call, restored, removed)
 	default:
-		return fmt.Sprintf("Undid %s: %d paths restored, %d removed.", call, restored, removed)
+		return fmt.Sprintf("Undid %s: %s restored, %d removed.", call, restored, removed)
 	}
 }
 

@@ -69,12 +69,19 @@ func Tidy(gaps []sdk.Gap) []sdk.Gap {
 
 // needs refuses the settings that cannot be approximated.
 func needs(p sdk.Policy, c sdk.Confinement) error {
-	hides := slices.ContainsFunc(p.Rules, func(r sdk.Rule) bool { return r.Access == sdk.AccessHidden && r.Exists() })
+	var hides, hidesSecrets bool
+	for _, r := range p.Rules {
+		if r.Access == sdk.AccessHidden && r.Exists() {
+			hides = true
+			hidesSecrets = hidesSecrets || r.Source == sdk.SourceSecret
+		}
+	}
 	for _, n := range []struct {
 		needed  bool
 		feature sdk.Feature
 		setting string
 	}{
+		{hidesSecrets, sdk.FeatureHide, "hide_secrets"},
 		{hides, sdk.FeatureHide, "hide"},
 		{len(p.Devices) > 0, sdk.FeatureDevices, "devices"},
 		{p.Network.Mode == sdk.NetworkNone, sdk.FeatureNetworkNone, `network = "none"`},

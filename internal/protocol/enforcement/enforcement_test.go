@@ -2,6 +2,7 @@ package enforcement
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/sdk"
@@ -40,6 +41,15 @@ func TestWhatARunnerLacksIsRefusedOrNamed(t *testing.T) {
 		}
 		if got != tc.want {
 			t.Errorf("%s: %s, want %s", name, got, tc.want)
+		}
+	}
+}
+
+func TestARefusalNamesTheSettingThatHides(t *testing.T) {
+	for source, want := range map[sdk.Source]string{sdk.SourceHide: "policy's hide;", sdk.SourceSecret: "policy's hide_secrets;"} {
+		policy := sdk.Policy{Rules: []sdk.Rule{{Path: "/h", Access: sdk.AccessHidden, Kind: sdk.KindDir, Source: source}}}
+		if _, err := Confinement(policy, sdk.Confinement{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", source, err, want)
 		}
 	}
 }

@@ -23,7 +23,8 @@ func (w *workspace) undo(ctx context.Context, req sdk.UndoRequest) (sdk.UndoResu
 		if _, err := os.Lstat(w.openPath(id)); err == nil {
 			return sdk.UndoResult{}, sdk.NewError(sdk.ErrUndoUnavailable, "call %d is still running", req.Target).WithFix("stop it, or wait for its end")
 		}
-		return sdk.UndoResult{}, sdk.Errorf(sdk.ErrUndoUnavailable, "there is no record of call %d: it changed nothing, was not recorded, or has been pruned", req.Target)
+		return sdk.UndoResult{}, sdk.NewError(sdk.ErrUndoUnavailable, "there is no record of call %d: it changed nothing, was not recorded, or has been pruned", req.Target).
+			WithFix("`cordon changes` lists the records")
 	} else if err != nil {
 		return sdk.UndoResult{}, err
 	}
