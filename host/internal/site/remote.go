@@ -106,6 +106,11 @@ func (r *Remote) placed(p Plan, call policy.Call, err error) (Plan, error) {
 	for i, note := range p.Notes {
 		p.Notes[i] = sdk.Visible(note)
 	}
+	for _, standing := range p.Standings {
+		if why, ok := errors.AsType[*sdk.Error](standing.Refused); ok {
+			why.Code, why.Message, why.Fix = sdk.Code(sdk.Visible(string(why.Code))), sdk.Visible(why.Message), sdk.Visible(why.Fix)
+		}
+	}
 	return p, nil
 }
 

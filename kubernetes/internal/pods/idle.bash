@@ -7,7 +7,8 @@ trap 'exit 143' TERM
 # Reading a pipe that nobody writes to is the only way to sleep with builtins.
 exec 3<> <(:) || exit 1
 
-tick=$((idle < 100 ? 1 : 10)) quiet=0 last=
+# A command's signal can cut a sleep short, and the clock can jump. So the sleeps and the clock must both reach the limit.
+tick=$((idle < 100 ? 1 : 10)) quiet=0 since=$SECONDS last=
 while :; do
   read -r -t "$tick" -u 3 _
   now='' limit=$unused
@@ -17,8 +18,8 @@ while :; do
     [[ $now != entering* ]] || limit=$((entering > idle ? entering : idle))
   fi
   if [[ $now != "$last" ]]; then
-    quiet=0 last=$now
-  elif (((quiet += tick) >= limit)); then
+    quiet=0 since=$SECONDS last=$now
+  elif (((quiet += tick) >= limit && SECONDS - since >= limit)); then
     exit 0
   fi
 done

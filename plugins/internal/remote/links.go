@@ -2,9 +2,12 @@ package remote
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/cordon/cordon/internal/protocol/duplex"
 	"github.com/cordon/cordon/internal/protocol/wire"
@@ -171,7 +174,7 @@ func (ls *links) run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) 
 		return sdk.Outcome{}, sdk.NewError(sdk.ErrConnectionLost, "the connection to the session's place ended before the command was sent, so nothing ran").
 			WithFix("try again")
 	}
-	return l.client.Shell().Run(ctx, cmd, streams)
+	return harmless(l.client.Shell().Run(ctx, cmd, streams))
 }
 
 // on makes one call in a place, and connects first if need be.
@@ -190,7 +193,25 @@ func on[T any](ctx context.Context, ls *links, place sdk.Place, call func(*link)
 	if err != nil {
 		return none, err
 	}
-	return call(l)
+	return harmless(call(l))
+}
+
+// harmless takes the control characters out of a place's error, which may be printed on a terminal. A command
+// that ran unconfined may have replaced cordon-inside.
+func harmless[T any](answer T, err error) (T, error) {
+	told, ok := errors.AsType[*sdk.Error](err)
+	if !ok {
+		return answer, err
+	}
+	plain := func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}
+	safe := *told
+	safe.Code, safe.Message, safe.Fix = sdk.Code(strings.Map(plain, string(told.Code))), strings.Map(plain, told.Message), strings.Map(plain, told.Fix)
+	return answer, &safe
 }
 
 // connect returns a live link to that very instance. The caller has the slot's turn.

@@ -38,8 +38,11 @@ func (c *counter) Connect(context.Context, sdk.Place) (io.ReadWriteCloser, error
 
 func (*counter) Traits(context.Context) (sdk.Traits, error) { return sdk.Traits{World: "inside"}, nil }
 
-func (c *counter) Run(context.Context, sdk.Command, sdk.Streams) (sdk.Outcome, error) {
+func (c *counter) Run(_ context.Context, cmd sdk.Command, _ sdk.Streams) (sdk.Outcome, error) {
 	c.commands.Add(1)
+	if cmd.Script != "true" {
+		return sdk.Outcome{}, sdk.NewError(sdk.ErrSpawnFailed, "%s", cmd.Script).WithFix("%s", cmd.Script)
+	}
 	return sdk.Outcome{}, nil
 }
 
@@ -57,6 +60,18 @@ func TestACommandMakesNoConnection(t *testing.T) {
 	_, err := s.Run(t.Context(), cmd, sdk.Streams{})
 	if sdk.CodeOf(err) != sdk.ErrConnectionLost || place.connections.Load() != 1 || place.commands.Load() != 1 {
 		t.Errorf("%v, after %d connections and %d commands", err, place.connections.Load(), place.commands.Load())
+	}
+}
+
+func TestAPlacesErrorCannotDriveATerminal(t *testing.T) {
+	s := Shell(&counter{}, "test").(shell)
+	defer func() { _ = s.Close() }()
+	if _, err := s.Enter(t.Context(), sdk.PlaceRequest{Key: somewhere.Key}); err != nil {
+		t.Fatal(err)
+	}
+	_, err := s.Run(t.Context(), sdk.Command{Script: "a\x1b[2J\tb", Policy: sdk.Policy{Mode: sdk.DangerFullAccess, Root: "/work", Place: somewhere}}, sdk.Streams{})
+	if sdk.CodeOf(err) != sdk.ErrSpawnFailed || err.Error() != "a\uFFFD[2J\tb; a\uFFFD[2J\tb" {
+		t.Errorf("%q", err)
 	}
 }
 
