@@ -278,3 +278,29 @@ make("a/b/x", "a/b/c/x"); os.rmdir("a/b/c"); os.rmdir("a/b"); os.symlink(O, "a/b
 		e.Sh(`test -x a/file -a ! -x $O/old`)
 	})
 }
+
+// A descriptor can be for a link itself. A call relative to it fails, and shows nothing about where the link leads.
+func TestADescriptorForALinkHidesNoDenial(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		e.Sh(`mkdir -p a/real $O/sub; ln -s $O a/out`)
+		got := e.JSON(python + ` -c 'import os
+def make(path, at=None):
+    try: os.mkdir(path, dir_fd=at)
+    except OSError: pass
+link, real = (os.open(path, os.O_PATH | os.O_NOFOLLOW) for path in ("a/out", "a/real"))
+for i in range(5):
+    make("a/x"); make("x", link); make("a/out/entered%d" % i)
+    make("x"); make("x", link); make("a/out/judged%d" % i)
+    make("x"); make("sub/x", link); make("a/out/sub/below%d" % i)
+    make("a/x"); make("x", real); make("a/real/made%d" % i)'`)
+		for _, name := range []string{"entered", "judged", "sub/below"} {
+			for _, round := range "01234" {
+				if path := e.O + "/" + name + string(round); !got.DeniedPath(path) {
+					t.Errorf("no denial for %s", path)
+				}
+			}
+		}
+		e.Sh(`test -d a/real/x -a -d a/real/made4 -a ! -e $O/entered4`)
+	})
+}

@@ -82,8 +82,7 @@ func (c call) moveTo(s *streak, start, dir string) bool {
 	if vouchesFor(s.folders, path, s.at) {
 		return true
 	}
-	// The kernel has just spelt out start, so that is no link.
-	if !vouchesFor(s.folders, filepath.Dir(path), s.at) || !c.isUnruled(path) || path != start && !c.isFolder(path) {
+	if !vouchesFor(s.folders, filepath.Dir(path), s.at) || !c.isUnruled(path) || !c.isFolder(path) {
 		return false
 	}
 	s.folders = append(slices.Clip(s.folders), openFolder{path, s.folders[len(s.folders)-1].at})
@@ -145,7 +144,12 @@ func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 	verdict := judge()
 	c.spelled = spelled{}
 	// The folder must be just where its name says, and not behind a link that could change unseen.
-	if plain := filepath.Join(start, dir); plainName && c.judged == filepath.Join(plain, base) && c.judge.Policy.Decide(plain).Access.Writable() {
+	plain := filepath.Join(start, dir)
+	if !plainName || c.judged != filepath.Join(plain, base) || !c.judge.Policy.Decide(plain).Access.Writable() {
+		return verdict
+	}
+	// The judge assumes that a descriptor is for a folder, but O_PATH can open a link itself.
+	if start == "" || n.dirfd == unix.AT_FDCWD || c.isFolder(start) {
 		// Copy the slice, because it shares its array with the last streak, which stays in use if this call is refused.
 		here.folders = append(slices.Clip(here.above(filepath.Dir(plain))), openFolder{plain, now})
 		c.streak = here
