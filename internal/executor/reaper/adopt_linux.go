@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,15 +15,36 @@ import (
 var family = struct {
 	sync.Mutex
 	adopting bool
-	reapers  map[int]bool
-}{reapers: map[int]bool{}}
+	// own are the children that [StartChild] made.
+	own map[int]bool
+}{own: map[int]bool{}}
 
-// Adopt makes this process clear up after a reaper that is killed. Only a
-// process that starts no children but reapers may call it: any other is taken for an orphan.
+// Adopt makes this process clear up after a reaper that is killed. Only a process that starts
+// all its children with [StartChild] may call it: any other child is taken for an orphan.
 func Adopt() {
 	family.Lock()
 	defer family.Unlock()
 	family.adopting = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil
+}
+
+// StartChild is [syscall.ForkExec] for a child that must not be taken for an orphan. [ReapChild] must follow.
+func StartChild(program string, argv []string, attr *syscall.ProcAttr) (int, error) {
+	family.Lock()
+	defer family.Unlock()
+	pid, err := syscall.ForkExec(program, argv, attr)
+	if err == nil {
+		family.own[pid] = true
+	}
+	return pid, err
+}
+
+// ReapChild returns the status of a child of [StartChild], which must have ended.
+func ReapChild(pid int) (status syscall.WaitStatus, err error) {
+	family.Lock()
+	defer family.Unlock()
+	delete(family.own, pid)
+	_, err = syscall.Wait4(pid, &status, syscall.WNOHANG, nil)
+	return status, err
 }
 
 // hasChildren is much quicker than listing them.
@@ -37,7 +59,7 @@ func clearOrphans(kill bool) {
 	for again := family.adopting && hasChildren(); again; {
 		again = false
 		for _, pid := range childLister()(os.Getpid()) {
-			if family.reapers[pid] {
+			if family.own[pid] {
 				continue
 			}
 			again = kill && unix.Kill(pid, unix.SIGKILL) == nil || again

@@ -23,19 +23,16 @@ func startHelper(name string, attr *syscall.SysProcAttr, files ...int) (helper, 
 	if name == machineName {
 		processors = "GOMAXPROCS=2"
 	}
-	family.Lock()
-	defer family.Unlock()
 	var pid int
 	var err error
 	timerslack.Usual(func() {
-		pid, err = syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
+		pid, err = StartChild("/proc/self/exe", []string{name}, &syscall.ProcAttr{
 			Dir: "/", Env: []string{processors}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
 		})
 	})
 	if err != nil {
 		return 0, fmt.Errorf("cannot start %s from /proc/self/exe: %w", name, err)
 	}
-	family.reapers[pid] = true
 	return helper(pid), nil
 }
 
@@ -52,8 +49,5 @@ func (h helper) awaitExit(sig unix.Signal) {
 
 func (h helper) collect(sig unix.Signal) {
 	h.awaitExit(sig)
-	family.Lock()
-	defer family.Unlock()
-	_, _ = unix.Wait4(int(h), nil, unix.WNOHANG, nil)
-	delete(family.reapers, int(h))
+	_, _ = ReapChild(int(h))
 }

@@ -38,7 +38,7 @@ func runInNamespaces(ctx context.Context, spec process.Spec) (process.Exit, erro
 		attr.Files = append(attr.Files, f.Fd())
 	}
 	// Package os would first start a process of its own, to learn what the kernel can do, and every cold run waits for this.
-	pid, err := syscall.ForkExec(spec.Argv[0], spec.Argv, attr)
+	pid, err := reaper.StartChild(spec.Argv[0], spec.Argv, attr)
 	if err != nil && unix.Access(spec.Argv[0], unix.X_OK) == nil {
 		err = complaint("namespaces cannot be made (" + err.Error() + ")")
 	}
@@ -57,8 +57,7 @@ func runInNamespaces(ctx context.Context, spec process.Spec) (process.Exit, erro
 	if !disarm() {
 		<-killed
 	}
-	var status syscall.WaitStatus
-	_, err = syscall.Wait4(pid, &status, 0, nil)
+	status, err := reaper.ReapChild(pid)
 	return process.ExitOf(status), err
 }
 
