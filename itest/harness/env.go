@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cordon/cordon/sdk"
 )
@@ -31,6 +32,8 @@ type Env struct {
 	Bin string
 	// ConfigFile is the deployment file, at its default place under Home.
 	ConfigFile string
+	// HangLimit, unless it is zero, replaces the time after which a command counts as hung.
+	HangLimit time.Duration
 
 	t       testing.TB
 	vars    map[string]string

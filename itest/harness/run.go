@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,7 @@ func (r Result) String() string {
 // Program prepares any program to run unconfined as the user, in W. Its
 // SysProcAttr is set: add to it. It is killed when the test ends.
 func (e *Env) Program(name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(e.HangLimit, hangLimit))
 	e.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = e.W, e.Environ(), asUser(e.UID)

@@ -22,9 +22,9 @@ func (e Enclosing) Holds(limits sdk.Limits) bool {
 	}
 	within := func(held, asked int64) bool { return asked == 0 || held > 0 && held <= asked }
 	quota, period, _ := strings.Cut(read(e.dir, "cpu.max"), " ")
-	// The file is missing where the kernel has no swap to account for.
-	swap := read(e.dir, "memory.swap.max")
-	return within(number(read(e.dir, "memory.max")), limits.Memory) && (limits.Memory == 0 || swap == "0" || swap == "" && !swapping()) &&
+	// On a node without swap, a container's runtime may leave the swap limit unset.
+	swapless := read(e.dir, "memory.swap.max") == "0" || !swapping()
+	return within(number(read(e.dir, "memory.max")), limits.Memory) && (limits.Memory == 0 || swapless) &&
 		within(number(read(e.dir, "pids.max")), limits.Processes) &&
 		(limits.CPUs == 0 || number(quota) > 0 && float64(number(quota)) <= limits.CPUs*float64(number(period))+1)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
@@ -23,6 +24,9 @@ const (
 	PingInterval = 15 * time.Second
 	PingLimit    = 20 * time.Second
 )
+
+// startLimit is how long the other end has for its first answer. On a busy node, gRPC's own 20 seconds are too few.
+const startLimit = 2 * time.Minute
 
 // end is one end of a stream, as the connection that gRPC needs.
 type end struct {
@@ -61,6 +65,7 @@ func Dial(stream io.ReadWriteCloser) (*Conn, error) {
 	conn, err := grpc.NewClient("passthrough:///stream", append(wire.DialOptions(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: PingInterval, Timeout: PingLimit}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: startLimit}),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			select {
 			case conn := <-e.unused:

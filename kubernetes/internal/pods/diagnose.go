@@ -14,7 +14,7 @@ import (
 
 const (
 	// statusLag is how long the kubelet is given to report the end of a container whose processes were killed.
-	statusLag = 9 * time.Second
+	statusLag = 45 * time.Second
 	// briefLag is a shorter wait, for when nothing suggests that the container was killed.
 	briefLag = 2 * time.Second
 	// remembered is how long a visit is kept after its connection has ended.

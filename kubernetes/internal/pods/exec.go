@@ -5,11 +5,14 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/streaming/pkg/httpstream"
 )
@@ -49,8 +52,22 @@ func (a *api) exec(pod *corev1.Pod, command []string) (*stream, error) {
 		return nil, err
 	}
 	return newStream(func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
-		return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: stderr})
+		return withReason(executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: stderr}))
 	}), nil
+}
+
+// withReason gives a refused exec back the server's reason, of which SPDY's client keeps only the text.
+func withReason(err error) error {
+	if err == nil {
+		return nil
+	}
+	switch message, refused := strings.CutPrefix(err.Error(), "unable to upgrade connection: "); {
+	case refused && containsAny(message, "is forbidden", "denied the request", "denied request"):
+		return &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonForbidden, Message: message}}
+	case refused && message == "Unauthorized":
+		return apierrors.NewUnauthorized(message)
+	}
+	return err
 }
 
 func newStream(run func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error) *stream {

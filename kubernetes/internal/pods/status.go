@@ -133,7 +133,8 @@ func unschedulable(pod *corev1.Pod) *sdk.Error {
 	if scheduled.Status != corev1.ConditionFalse || scheduled.Reason != corev1.PodReasonUnschedulable {
 		return nil
 	}
-	why, _, _ := strings.Cut(scheduled.Message, " preemption:")
+	// What follows the first sentence is about the scheduler's own remedies.
+	why, _, _ := strings.Cut(scheduled.Message, ". ")
 	fix := roomFix
 	if strings.Contains(why, "persistentvolumeclaim") {
 		fix = "create that claim, or name another"

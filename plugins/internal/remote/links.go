@@ -18,9 +18,10 @@ const (
 	// unusedLimit is how long a connection is kept after its last call.
 	unusedLimit = 10 * time.Minute
 	// The host leaves it to the plugin to give up on a place that is stuck, which costs only that place its connection.
-	callLimit          = time.Minute
-	stopLimit          = sdk.StopGrace + 4*time.Second
-	diagnosisLimit     = 9 * time.Second
+	callLimit = time.Minute
+	stopLimit = sdk.StopGrace + 4*time.Second
+	// With stopLimit, this stays under the minute that the host allows. A busy node can take that long to report a memory kill.
+	diagnosisLimit     = 45 * time.Second
 	hungDiagnosisLimit = 2 * time.Second
 )
 
