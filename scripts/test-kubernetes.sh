@@ -11,4 +11,4 @@ trap 'trap "" INT TERM; exit 1' INT TERM
 
 # No module can be fetched from the cluster's network.
 go mod download
-setpriv --pdeathsig KILL bash scripts/cluster.sh with "$dir" go test -count=1 -timeout 30m -parallel 16 -tags kubernetes ./itest/kubernetes "$@"
+setpriv --pdeathsig KILL bash scripts/cluster.sh with "$dir" go test -count=1 -timeout 30m -parallel 4 -tags kubernetes ./itest/kubernetes "$@"

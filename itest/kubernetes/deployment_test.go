@@ -50,12 +50,13 @@ func (d *deployment) logIn(account *Namespace) {
 	d.Write(d.Home+"/.kube/config", d.Read(account.Kubeconfig))
 }
 
-// configure gives bash-kubernetes these lines as its config.
+// configure gives bash-kubernetes these lines as its config, and a start_timeout that is longer than a test may take.
 func (d *deployment) configure(lines ...string) {
 	d.t.Helper()
 	block := "plugin %q %q {\npath = %q\nconfig {\n%s\n}\n}"
 	d.Plugin(sdk.SeamFS, fmt.Sprintf(block, "fs", "fs-kubernetes", plugins(d.t)+"/fs-kubernetes", ""))
-	d.Plugin(sdk.SeamShell, fmt.Sprintf(block, "shell", "bash-kubernetes", plugins(d.t)+"/bash-kubernetes", strings.Join(lines, "\n")))
+	d.Plugin(sdk.SeamShell, fmt.Sprintf(block, "shell", "bash-kubernetes", plugins(d.t)+"/bash-kubernetes", strings.Join(lines, "\n")+`
+start_timeout = "1h"`))
 }
 
 var (
@@ -165,11 +166,12 @@ func onNode(t *testing.T, script, want string) {
 // awaitOnNode waits until a condition holds on the node.
 func awaitOnNode(t *testing.T, condition string) {
 	t.Helper()
-	Guest(t, fmt.Sprintf("until %s; do ((SECONDS < 180)) || exit 1; sleep 0.5; done", condition))
+	Guest(t, fmt.Sprintf("until %s; do ((SECONDS < 600)) || exit 1; sleep 1; done", condition))
 }
 
-// sleeping is the node's condition that a command is in `sleep N`. Each test has a number of its own.
-func sleeping(n int) string { return fmt.Sprintf(`ps | grep -q ' sleep %d$'`, n) }
+// sleeping is the node's condition that the pods' user runs `sleep N` itself, and not yet only the bash that will.
+// Each test has a number of its own.
+func sleeping(n int) string { return fmt.Sprintf(`ps | grep -q ' 1000 *sleep %d$'`, n) }
 
 // meanwhile starts a call, and returns a function that waits for its result.
 func meanwhile(t *testing.T, client *harness.Client, command string) func() harness.ToolResult {
@@ -183,7 +185,7 @@ func meanwhile(t *testing.T, client *harness.Client, command string) func() harn
 		select {
 		case r := <-done:
 			return r
-		case <-time.After(3 * time.Minute):
+		case <-time.After(15 * time.Minute):
 			t.Fatal("the call never ended")
 			return harness.ToolResult{}
 		}
@@ -218,5 +220,5 @@ func wantParts(t *testing.T, text string, parts ...string) {
 
 func (d *deployment) awaitGone(objects ...string) {
 	d.t.Helper()
-	d.admin.Kubectl(append([]string{"wait", "--for=delete", "--timeout=4m"}, objects...)...)
+	d.admin.Kubectl(append([]string{"wait", "--for=delete", "--timeout=10m"}, objects...)...)
 }

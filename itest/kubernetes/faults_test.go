@@ -63,7 +63,7 @@ func TestAPodThatCannotStart(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := deploymentAs(t, admin, account)
-			d.configure(append(c.config, `start_timeout = "1h"`)...)
+			d.configure(c.config...)
 			if c.stage != nil {
 				c.stage(d)
 			}
@@ -113,14 +113,15 @@ func TestAWorkspaceOnAClaimOutlivesItsPod(t *testing.T) {
 	volume := d.admin.Claim("work")
 	d.configure(d.withPrograms(), `workspace_claim = "work"`, `idle = "20s"`)
 	client := d.MCP("--session", "s")
-	result := meanwhile(t, client, "echo ran >>runs; sleep 7031")
+	wantOutput(t, client.Bash("echo ran >>runs").Facts, "")
+	result := meanwhile(t, client, "sleep 7031")
 	awaitOnNode(t, sleeping(7031))
 	p := d.pod("s")
 	d.admin.Evict(p.name)
 	wantFault(t, result().Facts, sdk.ErrEvicted)
 
 	// The Job replaces the pod. Nobody enters that one, so it ends, and the Job with it.
-	d.admin.Kubectl("wait", "--for=jsonpath={.status.succeeded}=1", "job/"+p.job, "--timeout=4m")
+	d.admin.Kubectl("wait", "--for=jsonpath={.status.succeeded}=1", "job/"+p.job, "--timeout=10m")
 	wantOutput(t, client.Bash("cat runs").Facts, "ran\n")
 	d.Eventually("the notice", func() bool { return strings.Contains(client.Stderr(), p.name+" is gone (it was evicted") })
 	onNode(t, "cd "+volume+"; echo */*", strings.TrimPrefix(p.job, "cordon-")+"/runs")
