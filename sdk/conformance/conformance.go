@@ -14,6 +14,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,9 @@ import (
 
 // checkTimeout turns a plugin that hangs into a failed check.
 const checkTimeout = 30 * time.Second
+
+// placeCheckTimeout is the same in a place, where a check's data crosses the connection four times.
+const placeCheckTimeout = 3 * time.Minute
 
 // Target is the plugin to check.
 type Target struct {
@@ -167,14 +171,15 @@ type skipped string
 func (s skipped) Error() string { return string(s) }
 
 func (s *suite) run(ctx context.Context, c check) Result {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	limit := cmp.Or(s.checkLimit, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	l, err := newLab(s.scratch, c.name)
 	if err == nil {
 		err = c.run(ctx, l)
 	}
 	if ctx.Err() != nil {
-		err = fmt.Errorf("it did not finish within %s", checkTimeout)
+		err = fmt.Errorf("it did not finish within %s", limit)
 	}
 	if err == nil {
 		return Result{Check: c.name, Status: Pass}

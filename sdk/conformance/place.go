@@ -119,7 +119,7 @@ func RunInside(ctx context.Context, seam sdk.Seam) error {
 	lost := func(why string) error { return sdk.Errorf(sdk.ErrPluginFailed, "the suite %s", why) }
 	// The suite's own limit comes later than the plugin's, which is nearer to the command.
 	peer := &wire.Client{Conn: conn, Peer: "the plugin", Lost: lost, Hung: func(string) { _ = conn.Close() }, StopLimit: time.Minute}
-	s := &suite{target: Target{Seam: seam}}
+	s := &suite{target: Target{Seam: seam}, checkLimit: placeCheckTimeout}
 	defer s.close()
 	checks, _, err := s.seamChecks(ctx, peer.Shell(), peer.FS())
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/cordon/cordon/internal/executor"
 	"github.com/cordon/cordon/internal/protocol/client"
@@ -17,6 +18,9 @@ import (
 
 // suite is one run: its processes and its scratch folder.
 type suite struct {
+	// checkLimit, unless it is zero, replaces [checkTimeout] for each check.
+	checkLimit time.Duration
+
 	target  Target
 	scratch string
 	cleanup []func()
