@@ -96,7 +96,8 @@ func (e *execution) useGrants() (done func(cutOff bool)) {
 func (e *execution) abandon() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.ran {
+	if !e.ran && e.plan.site != nil {
 		e.plan.lent.GiveBack()
+		e.plan.site.Drop(e.plan.Plan)
 	}
 }

@@ -149,7 +149,7 @@ func (p plan) inForce() (grants []sdk.Grant) {
 
 // admit plans a call that is about to run. It refuses the call if the provider cannot do what the plan
 // needs. Before the call runs, it records which folders the call could write.
-func (s *Session) admit(req request) (plan, error) {
+func (s *Session) admit(req request) (_ plan, refusal error) {
 	if err := s.checkPlace(req.state); err != nil {
 		return plan{}, err
 	}
@@ -163,6 +163,11 @@ func (s *Session) admit(req request) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
+	defer func() {
+		if refusal != nil {
+			p.site.Drop(p.Plan)
+		}
+	}()
 	records := s.rt.deployment.Plugin(sdk.SeamSnapshot) != nil
 	if req.provider.files || records && p.Policy.RequireFull {
 		p.Policy = p.Policy.WithSnapshotsHidden()

@@ -190,3 +190,22 @@ func TestConformance(t *testing.T) {
 		})
 	}
 }
+
+func TestACallThatIsRefusedLeavesNoAuditOpen(t *testing.T) {
+	c := once(t)
+	c.Policy("require_full_enforcement = true")
+	c.Run("git init -q . && echo x >file", "--session", "s")
+	// A hard link that Cordon cannot find is a gap, which is known only once the place has resolved the policy.
+	c.Policy(`hide = ["file"]`)
+	c.Sh(fmt.Sprintf("ln %q %q", c.outside("s", c.root+"/file"), c.Mkdir(c.O+"/a/b/c")+"/link"))
+	client := c.MCP("--session", "s")
+	if r := client.Bash("true"); r.Facts.Error.Code != "SANDBOX_UNAVAILABLE" {
+		t.Fatalf("%+v", r)
+	}
+	c.Sh(fmt.Sprintf("rm %q", c.O+"/a/b/c/link"))
+	hook := c.WriteMode(c.outside("s", c.root+"/.git/hooks/pre-commit"), "#!/bin/sh\n", 0o755)
+	if r := client.Bash("true"); r.IsError || len(r.Facts.Findings) > 0 {
+		t.Errorf("the user's own hook was taken for a command's: %+v", r)
+	}
+	c.WantFile(hook, "#!/bin/sh\n")
+}

@@ -44,7 +44,7 @@ func (l *Local) Resolve(call policy.Call) (p Plan, err error) {
 // Admit implements [Site].
 func (l *Local) Admit(a Admission) (Plan, error) {
 	p, err := l.Resolve(a.Call)
-	if err != nil || slices.ContainsFunc(p.Standings[:a.Required], func(s policy.Standing) bool { return s.Refused != nil }) {
+	if err != nil || p.lacks(a.Required) {
 		return p, err
 	}
 	if err := l.Trust.Remember(p.Opened...); err != nil {
@@ -114,3 +114,11 @@ func (l *Local) Enforced(ctx context.Context, p sdk.Policy) (Enforcement, error)
 
 // MakeFolder implements [Site].
 func (*Local) MakeFolder(path string) error { return grants.MakeFolder(path) }
+
+// Drop implements [Site].
+func (*Local) Drop(Plan) {}
+
+// lacks reports whether one of the call's first grants was refused.
+func (p Plan) lacks(required int) bool {
+	return slices.ContainsFunc(p.Standings[:required], func(s policy.Standing) bool { return s.Refused != nil })
+}

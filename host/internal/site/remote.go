@@ -129,8 +129,18 @@ func (r *Remote) Lend(n Needs) (Loan, error) {
 
 // Watch implements [Site].
 func (r *Remote) Watch(p Plan) (Watch, error) {
-	_, err := ask(brief(), r, watch, p.Ticket)
+	var err error
+	if !p.Watched {
+		_, err = ask(brief(), r, watch, p.Ticket)
+	}
 	return remoteWatch{r, p.Ticket}, err
+}
+
+// Drop implements [Site].
+func (r *Remote) Drop(p Plan) {
+	if p.Watched {
+		remoteWatch{r, p.Ticket}.End(false)
+	}
 }
 
 type remoteWatch struct {

@@ -135,6 +135,12 @@ func (s *Server) admit(a portableAdmission) (Plan, error) {
 		return Plan{}, err
 	}
 	p.Ticket = rand.Text()
+	// Whatever is made for a command must be there before its audit begins.
+	ready := Needs{Policy: p.Policy, Placeholders: p.Placeholders, Writable: true}.none()
+	if ready && a.Command && p.Policy.Mode != sdk.DangerFullAccess && !p.lacks(a.Required) {
+		p.Watched, err = s.begin(p)
+		return p, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.admitted = append(s.admitted[max(0, len(s.admitted)+1-maxAdmitted):], p)
@@ -155,14 +161,17 @@ func (s *Server) watch(ticket string) (bool, error) {
 	p := s.admitted[i]
 	s.admitted = slices.Delete(s.admitted, i, i+1)
 	s.mu.Unlock()
+	return s.begin(p)
+}
 
+func (s *Server) begin(p Plan) (bool, error) {
 	w, err := s.local.Watch(p)
 	if err != nil {
 		return false, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watches[ticket] = w
+	s.watches[p.Ticket] = w
 	return true, nil
 }
 

@@ -26,6 +26,8 @@ type Site interface {
 	Lend(n Needs) (Loan, error)
 	// Watch begins the audit of a call that Admit has planned.
 	Watch(p Plan) (Watch, error)
+	// Drop releases a plan from Admit whose call will not run.
+	Drop(p Plan)
 	// Explain returns where each path leads, and the rule that governs it.
 	Explain(p sdk.Policy, paths ...string) ([]Explained, error)
 	// Parse resolves grants.
@@ -59,6 +61,8 @@ type Plan struct {
 	Unrecorded string
 	// Ticket names the plan to a [Server].
 	Ticket string
+	// Watched says that the server has begun the audit already, which saves a round trip.
+	Watched bool
 }
 
 // Admission is a call that is about to run.
