@@ -203,9 +203,10 @@ func TestACallThatIsRefusedLeavesNoAuditOpen(t *testing.T) {
 		t.Fatalf("%+v", r)
 	}
 	c.Sh(fmt.Sprintf("rm %q", c.O+"/a/b/c/link"))
-	hook := c.WriteMode(c.outside("s", c.root+"/.git/hooks/pre-commit"), "#!/bin/sh\n", 0o755)
+	inner := c.outside("s", c.root+"/inner")
+	c.Sh(fmt.Sprintf("git init -q %[1]q && git -C %[1]q config core.fsmonitor mine", inner))
 	if r := client.Bash("true"); r.IsError || len(r.Facts.Findings) > 0 {
-		t.Errorf("the user's own hook was taken for a command's: %+v", r)
+		t.Errorf("the user's own setting was taken for a command's: %+v", r)
 	}
-	c.WantFile(hook, "#!/bin/sh\n")
+	wantIn(t, c.Sh(fmt.Sprintf("git -C %q config core.fsmonitor || true", inner)), "mine")
 }
