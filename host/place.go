@@ -159,9 +159,9 @@ func (s *Session) notePlace(info sdk.PlaceInfo) error {
 			return nil
 		case was.Instance == "":
 		case was.Durable && now.Durable && was.World == now.World:
-			s.notify("the session's " + gone + "; the new one has the same workspace files, and nothing else from the old one")
+			now.Lost, now.UntoldTools, now.UntoldRun = gone+", and with it every job and every file outside the workspace", true, true
 		default:
-			now.Lost, now.UntoldTools, now.UntoldRun = gone, true, true
+			now.Lost, now.UntoldTools, now.UntoldRun = gone+", and with it every file and job", true, true
 		}
 		return []sessionlog.Payload{&now}
 	})
@@ -193,8 +193,8 @@ func (c *call) arrive(ctx context.Context, byTool bool) error {
 			return nil
 		}
 		*untold(&state.Place) = false
-		lost = sdk.NewError(sdk.ErrFilesLost, "the session's %s, and with it every file and job; a new one has taken its place, and this call did not run",
-			state.Place.Lost).WithFix("see what the workspace holds now, and copy or clone the project again if it is missing")
+		lost = sdk.NewError(sdk.ErrFilesLost, "the session's %s; a new one has taken its place, and this call did not run", state.Place.Lost).
+			WithFix("see what the workspace holds now, and copy or clone the project again if it is missing")
 		return []sessionlog.Payload{&state.Place}
 	})
 	return cmp.Or(err, lost)

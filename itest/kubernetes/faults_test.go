@@ -122,8 +122,8 @@ func TestAWorkspaceOnAClaimOutlivesItsPod(t *testing.T) {
 
 	// The Job replaces the pod. Nobody enters that one, so it ends, and the Job with it.
 	d.admin.Kubectl("wait", "--for=jsonpath={.status.succeeded}=1", "job/"+p.job, "--timeout=10m")
+	wantFault(t, client.Bash("echo again >>runs").Facts, sdk.ErrFilesLost, p.name+" is gone (it was evicted", "outside the workspace")
 	wantOutput(t, client.Bash("cat runs").Facts, "ran\n")
-	d.Eventually("the notice", func() bool { return strings.Contains(client.Stderr(), p.name+" is gone (it was evicted") })
 	onNode(t, "cd "+volume+"; echo */*", strings.TrimPrefix(p.job, "cordon-")+"/runs")
 }
 

@@ -240,7 +240,7 @@ func (a *api) refusal(verb, resource string, err error) *sdk.Error {
 		explained = sdk.NewError(sdk.ErrForbidden, "the cluster's rules do not let Cordon %s %s", verb, resource).WithFix("%s", ruleFix(err.Error()))
 	case apierrors.IsInvalid(err):
 		explained = sdk.NewError(sdk.ErrPlaceUnavailable, "the cluster finds the session's pod invalid").
-			WithFix("mend pod_template, or policy.limits")
+			WithFix("correct pod_template, or policy.limits")
 	default:
 		explained = sdk.NewError(sdk.ErrPlaceUnavailable, "the cluster failed to %s %s", verb, resource).WithFix("try again")
 	}

@@ -103,7 +103,7 @@ func obstacle(pod *corev1.Pod, claimed, waitForRoom bool) *sdk.Error {
 			// A busy node reports these two errors for a while, and then starts the container.
 			if !containsAny(waiting.Message, "is reserved", "deadline exceeded") {
 				return sdk.NewError(sdk.ErrPlaceUnavailable, "the container %s of the %s cannot be made: %s", status.Name, nameOf(pod), brief(waiting.Message)).
-					WithFix("mend pod_template, or create what it refers to")
+					WithFix("correct pod_template, or create what it refers to")
 			}
 		}
 		last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
@@ -125,7 +125,7 @@ func failedContainer(pod *corev1.Pod, status corev1.ContainerStatus, last *corev
 			WithFix("use an image with bash, built for the node's architecture; if bash is not at /bin/bash, set bash to its path")
 	}
 	return sdk.NewError(sdk.ErrPlaceUnavailable, "the container %s of the %s failed: %s", status.Name, nameOf(pod), why).
-		WithFix("mend pod_template, and check that the pod's user may write to its volumes")
+		WithFix("correct pod_template, and check that the pod's user may write to its volumes")
 }
 
 func unschedulable(pod *corev1.Pod) *sdk.Error {
