@@ -29,8 +29,8 @@ test-everyday: ## Compare everyday tasks, confined and unconfined, by their effe
 test-agents: ## Run real agents against a scripted model; scripts/agent-tools.sh installs them
 	go test -count=1 -timeout 20m -tags agents ./itest/agents $(AGENTSFLAGS)
 
-test-long: ## Run the black-box tests that have a longer form, with every round and as every user
-	go test -count=1 -timeout 30m -tags soak ./itest/attach ./itest/deployment ./itest/paths ./itest/sandbox
+test-long: ## Run the black-box tests with every round, and as every user on every runner
+	go test -count=1 -timeout 60m -tags soak $$(go list ./itest/... | grep -v /itest/soak)
 
 test-kernels: build ## Boot older kernels under QEMU, and run Cordon on them
 	bash scripts/test-kernels.sh

@@ -52,9 +52,9 @@ verify_prefix() {
 verify_manual() {
   local docs=$2/share/doc/cordon/docs link
   [[ -f $docs/install.md ]] || fail "$1 lacks the manual"
-  for link in $(grep -oh '](\.\./[^)#]*' "$docs"/*.md | cut -c3-); do
+  while read -r link; do
     [[ -e $docs/$link || $link == ../examples/kubernetes/* ]] || fail "$1 lacks $link, to which the manual links"
-  done
+  done < <(grep -oh '](\.\./[^)#]*' "$docs"/*.md | cut -c3-)
 }
 
 # verify_kubernetes NAME PREFIX: the example loads, which takes both plugins and the pod's programs. Loading makes no request.
@@ -65,8 +65,8 @@ verify_kubernetes() (
   echo '{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
     "clusters": [{"name": "c", "cluster": {"server": "https://cluster.invalid"}}]}' >"$site/home/.kube/config"
   cd "$site/workspace"
-  composition=$(env -i PATH=/usr/bin:/bin HOME="$site/home" "$prefix/bin/cordon" --config "$site/kubernetes.hcl" check </dev/null)
-  [[ $composition == *"$prefix/libexec/cordon/fs-kubernetes"* ]] || fail "$name does not load the Kubernetes plugins: $composition"
+  said=$(env -i PATH=/usr/bin:/bin HOME="$site/home" "$prefix/bin/cordon" --config "$site/kubernetes.hcl" mcp </dev/null 2>&1) || true
+  [[ $said == *"serving session "*" in /workspace"* ]] || fail "$name does not load the Kubernetes plugins: $said"
   echo "ok: $name: the Kubernetes plugins"
 )
 
@@ -81,7 +81,7 @@ older_install() {
 older_install "$scratch/my préfix"
 make -s install PREFIX="$scratch/my préfix"
 verify_prefix make-install "$scratch/my préfix"
-make -s install-kubernetes PREFIX="$scratch/my préfix"
+POD_ARCHS=${native#*_} make -s install-kubernetes PREFIX="$scratch/my préfix"
 verify_kubernetes make-install "$scratch/my préfix"
 make -s uninstall-kubernetes uninstall PREFIX="$scratch/my préfix"
 [[ -z $(find "$scratch/my préfix" ! -type d) ]] || fail "make uninstall left files behind"

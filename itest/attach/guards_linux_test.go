@@ -102,7 +102,7 @@ func TestNoOtherUserUsesAHost(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("only root can be two users")
 	}
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		h := start(t, e)
 		// The modes would keep out all but root by themselves.
 		e.Sh("chmod -R a+rwX " + e.State)

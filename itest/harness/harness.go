@@ -36,19 +36,33 @@ func Backends() []string {
 	return nil
 }
 
-// Each runs a case, in turn, on every runner as every user.
+// Each runs a case, in turn, on every runner as an unprivileged user. If the tests run as root, it also runs the
+// case as root on one of the runners, which the test's name chooses. Under the build tag "soak" it is [Thoroughly].
 func Each(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
-	for _, backend := range Backends() {
-		t.Run(backend, func(t *testing.T) { On(t, backend, fn) })
-	}
+	eachOf(t, Backends(), soaking, fn)
+}
+
+// Thoroughly runs a case on every runner as every user. It is for a case in which root could do what others cannot.
+func Thoroughly(t *testing.T, fn func(t *testing.T, e *Env)) {
+	t.Helper()
+	eachOf(t, Backends(), true, fn)
 }
 
 // EachWithMounts is [Each] for the runners that have mounts and namespaces.
 func EachWithMounts(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
-	for _, backend := range []string{"namespace", "bwrap"} {
-		t.Run(backend, func(t *testing.T) { On(t, backend, fn) })
+	eachOf(t, []string{"namespace", "bwrap"}, soaking, fn)
+}
+
+func eachOf(t *testing.T, backends []string, everyUser bool, fn func(t *testing.T, e *Env)) {
+	t.Helper()
+	for i, backend := range backends {
+		users := Users()
+		if !everyUser && i != turnOf(t, len(backends)) {
+			users = users[len(users)-1:]
+		}
+		t.Run(backend, func(t *testing.T) { as(t, backend, users, fn) })
 	}
 }
 
@@ -66,7 +80,12 @@ func EachBackend(t *testing.T, fn func(t *testing.T, e *Env)) {
 // On runs a case on one runner: as the current user and, if that is root, as [Nobody].
 func On(t *testing.T, backend string, fn func(t *testing.T, e *Env)) {
 	t.Helper()
-	for _, uid := range Users() {
+	as(t, backend, Users(), fn)
+}
+
+func as(t *testing.T, backend string, users []int, fn func(t *testing.T, e *Env)) {
+	t.Helper()
+	for _, uid := range users {
 		name := "user"
 		if uid == 0 {
 			name = "root"

@@ -14,15 +14,15 @@ func Rounds(quick, long int) int {
 }
 
 // Spread is [Each] for one case of a table. The case runs on every runner, but as one user on each, and
-// the users take turns from one runner to the next. Under the build tag "soak" it is Each.
+// the users take turns from one runner to the next. Under the build tag "soak" it is [Thoroughly].
 func Spread(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
 	if soaking {
-		Each(t, fn)
+		Thoroughly(t, fn)
 		return
 	}
 	users := Users()
-	first := int(crc32.ChecksumIEEE([]byte(t.Name())) % uint32(len(users)))
+	first := turnOf(t, len(users))
 	for i, backend := range Backends() {
 		uid := users[(first+i)%len(users)]
 		t.Run(backend, func(t *testing.T) {
@@ -31,3 +31,6 @@ func Spread(t *testing.T, fn func(t *testing.T, e *Env)) {
 		})
 	}
 }
+
+// turnOf returns a number below n that depends only on the test's name.
+func turnOf(t *testing.T, n int) int { return int(crc32.ChecksumIEEE([]byte(t.Name())) % uint32(n)) }

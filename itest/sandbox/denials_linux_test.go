@@ -62,7 +62,7 @@ func TestEveryDenialIsReportedWithItsPath(t *testing.T) {
 		{`$SYS chattr $O/f`, "chattr", "f"},
 		{`$SYS undumpable $O/f`, "chmod", "f"},
 	}
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		e.Sh(`mkdir $O/d; echo original > $O/f; mkfifo $O/fifo`)
 		before, c := snapshot(t, e.O), e.MCP()
@@ -94,7 +94,7 @@ func leftToTheKernel(e *harness.Env, script string) bool {
 }
 
 func TestAnOpenDeviceKeepsItsTimesAndOwner(t *testing.T) {
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		// Neither would do harm if it were let through.
 		if got := e.JSON(`$SYS futimens /dev/full >&2 || echo times; $SYS fchown /dev/full >&2 || echo owner`); got.Stdout.Text != "times\nowner\n" {
@@ -140,7 +140,7 @@ func TestOrdinaryFailuresAndSuccessesAreNoDenials(t *testing.T) {
 		`touch m; chmod 600 m; $SYS fchmod m && $SYS setxattr m && $SYS rmxattr m && $SYS futimens m && $SYS chattr m && $SYS undumpable m`: 0,
 		`d=$(printf 'd%.0s' {1..200}); (for i in {1..25}; do mkdir $d && cd $d || exit; done); rm -r $d`:                                    0,
 	}
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		e.Sh(`mkdir $O/d; echo original > $O/f`)
 		c := e.MCP()
@@ -221,7 +221,7 @@ os.unlink("a"); os.unlink("b"); os.chdir(O); os.unlink("old")'`)
 // A change of owner or times, and the making or removal of a folder, can be part of such a run too.
 func TestARunOfOrdinaryChangesHidesNoDenial(t *testing.T) {
 	python := harness.Need(t, "/usr/bin/python3")
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		e.Sh(`mkdir d $O/empty; touch -t 200101010000 .mcp.json $O/old; chmod 644 $O/old; ln -s $O/old link`)
 		got := e.JSON(python + ` -c 'import os
 def run(do, *paths):

@@ -17,7 +17,7 @@ import (
 )
 
 func TestRootKeepsOnlyFileAccess(t *testing.T) {
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		e.Configure("shell", "witness = false")
 		c := e.MCP()
@@ -66,7 +66,7 @@ func typed(t *testing.T, e *harness.Env, cmd *exec.Cmd) (string, harness.Result)
 
 func TestNoCommandTypesIntoATerminal(t *testing.T) {
 	const script = `$SYS type || $SYS type < /dev/tty || $SYS type < $TERMINAL`
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		// A kernel with dev.tty.legacy_tiocsti off answers EIO, where Cordon answers EPERM.
 		keys, got := typed(t, e, e.Program("sh", "-c", script))
@@ -86,7 +86,7 @@ func TestNoCommandTypesIntoATerminal(t *testing.T) {
 }
 
 func TestACommandInheritsOnlyItsStdio(t *testing.T) {
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		e.Sh("git init -q .")
 		e.Policy(`network = "none"`)
 		leaked, err := os.Open(e.O)
@@ -105,7 +105,7 @@ func TestACommandInheritsOnlyItsStdio(t *testing.T) {
 }
 
 func TestARacingThreadChangesNoMetadataOutside(t *testing.T) {
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		withSys(t, e)
 		e.Write("f", "")
 		e.Write(e.O+"/f", "")

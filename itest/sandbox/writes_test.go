@@ -52,7 +52,7 @@ var escapes = []string{
 }
 
 func TestTheKernelKeepsWritesInside(t *testing.T) {
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
+	harness.Thoroughly(t, func(t *testing.T, e *harness.Env) {
 		// With the witness off, nothing but the kernel stands in the way.
 		e.Configure("shell", "witness = false")
 		e.Write(e.O+"/f", "original")

@@ -213,7 +213,7 @@ type PlaceSet struct {
 	Name     string `json:"name,omitempty"`
 	// Durable is [sdk.PlaceInfo.Durable].
 	Durable bool `json:"durable,omitempty"`
-	// Lost says how an earlier instance went, with the workspace's files.
+	// Lost says how an earlier instance went, and what went with it.
 	Lost string `json:"lost,omitempty"`
 	// UntoldTools and UntoldRun say that no tool call, and no command of a caller's own, has heard of that yet.
 	UntoldTools bool `json:"untold_tools,omitempty"`
