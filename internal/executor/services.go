@@ -58,7 +58,10 @@ func servicePaths(n sdk.Network) []string {
 			listed[dir] = true
 			entries, _ := os.ReadDir(dir)
 			for _, entry := range entries {
-				paths = append(paths, dir+entry.Name())
+				// A temp folder may hold thousands of files, and each path costs a look.
+				if entry.Type()&(fs.ModeSocket|fs.ModeSymlink) != 0 {
+					paths = append(paths, dir+entry.Name())
+				}
 			}
 		}
 	}

@@ -149,14 +149,17 @@ func (s *survey) network() sdk.Network {
 			s.closeSocket(&n, r)
 		}
 	}
+	listings := map[string][]fs.DirEntry{}
 	for _, pattern := range slices.Concat(sockets.listed, sockets.unlisted) {
 		dir := s.trace(filepath.Dir(pattern))
 		n.ClosedSocketPatterns = append(n.ClosedSocketPatterns, child(dir.path, filepath.Base(pattern)))
 		if dir.kind != sdk.KindDir {
 			continue
 		}
-		entries, _ := list(dir.path)
-		for _, e := range entries {
+		if _, listed := listings[dir.path]; !listed {
+			listings[dir.path], _ = list(dir.path)
+		}
+		for _, e := range listings[dir.path] {
 			named, _ := filepath.Match(filepath.Base(pattern), e.Name())
 			if path := child(dir.path, e.Name()); named && n.IsService(path) && (slices.Contains(sockets.listed, pattern) || served.At(path)) {
 				s.closeSocket(&n, s.trace(path))
