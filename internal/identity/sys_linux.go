@@ -23,6 +23,13 @@ func look(path string) status {
 	if err != nil {
 		return status{}
 	}
+	return statusOf(&st)
+}
+
+// KnowsOpen is [Rules.Knows] for a file whose inode and time of birth the caller has asked for already.
+func (r *Rules) KnowsOpen(st *unix.Statx_t) bool { return r.origins[statusOf(st).id] != nil }
+
+func statusOf(st *unix.Statx_t) status {
 	id := fileID{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino}
 	if st.Mask&unix.STATX_BTIME != 0 {
 		id.born = st.Btime.Sec*1e9 + int64(st.Btime.Nsec)

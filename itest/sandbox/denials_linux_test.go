@@ -304,3 +304,28 @@ for i in range(5):
 		e.Sh(`test -d a/real/x -a -d a/real/made4 -a ! -e $O/entered4`)
 	})
 }
+
+// Where the witness makes each change itself, a run spares it no look at the very file.
+func TestARunOfOrdinaryFilesChangesNoProtectedOneUnderAnotherName(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.On(t, "landlock", func(t *testing.T, e *harness.Env) {
+		e.Policy(`protect = ["kept", "named"]`)
+		e.Sh(`mkdir d; touch -t 200101010000 kept named d/plain $O/old; chmod 644 kept named d/plain $O/old; ln kept d/alias; ln -s $O/old d/link`)
+		got := e.JSON(python + ` -c 'import os
+changes = (lambda p: os.fchmod(os.open(p, os.O_RDONLY), 0o755), lambda p: os.chmod(p, 0o755), lambda p: os.utime(p, (2e9, 2e9)),
+    lambda p: os.utime(os.open(p, os.O_RDONLY), (2e9, 2e9)), lambda p: os.utime(p, (2e9, 2e9), follow_symlinks=False))
+for i in range(10):
+    for change in changes:
+        for path in "d/plain", "d/alias", "d/link", "named":
+            for made in "x", "d/x":
+                os.close(os.open(made, os.O_CREAT | os.O_EXCL)); os.unlink(made)
+            try: change(path)
+            except OSError: pass'`)
+		for _, path := range []string{e.W + "/d/alias", e.W + "/named", e.O + "/old"} {
+			if !got.DeniedPath(path) {
+				t.Errorf("%s: %+v", path, got)
+			}
+		}
+		e.Sh(`test -x d/plain -a d/plain -nt d -a ! -x kept -a ! -x named -a ! -x $O/old -a kept -ot d -a named -ot d -a $O/old -ot d`)
+	})
+}

@@ -28,7 +28,7 @@ func (c call) change(n name, asked denial.Call, apply func(handle int) error) an
 	switch {
 	case c.guard && n.bare && n.dirfd >= 0:
 		return c.changeOpen(n.dirfd, asked, apply)
-	case n.noFollow && !n.bare:
+	case !c.guard && n.noFollow && !n.bare:
 		return c.inStreak(asked.Op, n, judge)
 	}
 	return judge()
@@ -52,7 +52,9 @@ func (c call) changeOpen(fd int, asked denial.Call, apply func(handle int) error
 			return c.unchanged(err)
 		}
 		c.judged = ""
-		if verdict := c.ruleGuarded(f, asked); !verdict.proceed {
+		if c.hasOrdinaryName(f) && !c.rules.KnowsOpen(&held) {
+			c.judged = f.Path
+		} else if verdict := c.ruleGuarded(f, asked); !verdict.proceed {
 			return verdict
 		}
 		if c.judged == f.Path {
@@ -64,7 +66,7 @@ func (c call) changeOpen(fd int, asked denial.Call, apply func(handle int) error
 
 // ruleGuarded allows a change to a file that has no name left, since such a change cannot outlast the command.
 func (c call) ruleGuarded(f file, asked denial.Call) answer {
-	if f.nameless() {
+	if f.nameless() || c.isInStreaksFolder(f) {
 		return proceed
 	}
 	asked.Target = f.Target

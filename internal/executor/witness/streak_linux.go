@@ -14,7 +14,8 @@ import (
 // streak is a sequence of allowed calls, none of which can have changed where a path leads.
 //
 // Unpacking or deleting a tree makes long sequences of such calls. Within a streak, a name that no rule mentions
-// needs no second look at its folder, provided that mounts enforce every rule for a path that exists.
+// needs no second look at its folder. Only a process that replaces the folder at the same time can make that wrong,
+// and a rule that such a race would defeat is a gap already.
 type streak struct {
 	// start and dir are the last call's folder, as the call named it.
 	start, dir string
@@ -102,8 +103,14 @@ func (c call) isFolder(path string) bool {
 
 // isInStreaksFolder reports whether a file that has been resolved is an ordinary entry of a folder that the streak vouches for.
 func (c call) isInStreaksFolder(f file) bool {
-	dir, now := filepath.Dir(f.Path), clock()
-	return f.Through == "" && now-c.lastStreak.at < maxPause && vouchesFor(c.lastStreak.above(dir), dir, now) && c.isUnruled(f.Path)
+	return c.hasOrdinaryName(f) && !c.rules.Knows(f.Path)
+}
+
+// hasOrdinaryName is [call.isInStreaksFolder] without the look at the file itself.
+func (c call) hasOrdinaryName(f file) bool {
+	dir, base := filepath.Split(f.Path)
+	dir, now := strings.TrimSuffix(dir, "/"), clock()
+	return f.Through == "" && now-c.lastStreak.at < maxPause && vouchesFor(c.lastStreak.above(dir), dir, now) && !c.rules.Mentions(base)
 }
 
 // spelled is what [call.inStreak] has read of a call's name, which judging it need not read again.
@@ -115,7 +122,7 @@ type spelled struct {
 
 // inStreak answers a call that does op to the entry n, and follows no link there. It calls judge unless the call continues a streak.
 func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
-	if !c.mountsEnforce || c.chrooted {
+	if c.chrooted {
 		return judge()
 	}
 	here, now := c.lastStreak, clock()
