@@ -1,28 +1,27 @@
 package timerslack
 
+// This package must import nothing that takes time to initialise.
 import (
 	"runtime"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // wide is also about how long a goroutine may wait for the monitor to free a processor that is held in a system call.
-const wide = 500 * time.Microsecond
+const wide = uintptr(500 * time.Microsecond)
 
 // usual is the slack that the process started with, in nanoseconds, or zero if it still has that.
-var usual int
+var usual uintptr
 
-// Widen is for the start of a main function. From then on, every program must be started under [Usual].
-// It does nothing in a program that uses cgo.
+// Widen is for the start of a program. From then on, every other program must be started under [Usual].
+// It does nothing in a program that uses cgo, or the second time.
 func Widen() {
-	was, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
+	was, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_GET_TIMERSLACK, 0, 0)
 	// With only one processor, a late monitor thread would let each blocking system call hold up everything else.
-	if err != nil || was == 0 || was >= int(wide) || runtime.GOMAXPROCS(0) < 2 {
+	if errno != 0 || was == 0 || was >= wide || runtime.GOMAXPROCS(0) < 2 {
 		return
 	}
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(wide), 0); errno == 0 {
+	if _, _, errno := syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, wide, 0); errno == 0 {
 		usual = was
 	}
 }
@@ -33,9 +32,11 @@ func Usual(start func()) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		set(usual)
-		defer set(int(wide))
+		defer set(wide)
 	}
 	start()
 }
 
-func set(slack int) { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) }
+func set(slack uintptr) {
+	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, slack, 0)
+}

@@ -2,13 +2,13 @@
 package standard
 
 import (
+	_ "github.com/cordon/cordon/internal/early" // for the sake of start-up time and memory
 	"github.com/cordon/cordon/plugins/internal/bashcontainer"
 	"github.com/cordon/cordon/plugins/internal/bashlocal"
 	"github.com/cordon/cordon/plugins/internal/bashsandbox"
 	"github.com/cordon/cordon/plugins/internal/fscontainer"
 	"github.com/cordon/cordon/plugins/internal/fslocal"
 	"github.com/cordon/cordon/plugins/internal/fssandbox"
-	_ "github.com/cordon/cordon/plugins/internal/oneproc" // for the plugins that are mostly idle
 	"github.com/cordon/cordon/plugins/internal/permissionpresets"
 	"github.com/cordon/cordon/plugins/internal/sandboxlocal"
 	"github.com/cordon/cordon/plugins/internal/snapshotlocal"

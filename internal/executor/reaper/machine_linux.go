@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/internal/linux/holder"
 	"github.com/cordon/cordon/internal/linux/namespace"
+	"github.com/cordon/cordon/internal/timerslack"
 )
 
 // machine is a [Machine] from the inside. It stays outside the pid namespace, where no command can name it.
@@ -117,7 +118,7 @@ func (m *machine) serve(requests, control int) {
 		closeAll(control)
 		return
 	}
-	(&server{requests: socket{fd: requests}, control: os.NewFile(uintptr(control), "control"), machine: m}).serve()
+	timerslack.Usual((&server{requests: socket{fd: requests}, control: os.NewFile(uintptr(control), "control"), machine: m}).serve)
 }
 
 func (m *machine) fork(s *server, program string, argv []string, attr *syscall.ProcAttr) (int, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/internal/linux/seccomp"
+	"github.com/cordon/cordon/internal/timerslack"
 )
 
 // On a terminal, Ctrl-C reaches the runner as well as the command, and a runner
@@ -77,7 +78,7 @@ func execute(argv []string) (status int) {
 	signal.Notify(make(chan os.Signal, 1), keyboardSignals...)
 	program, err := exec.LookPath(argv[0])
 	if err == nil || errors.Is(err, exec.ErrDot) {
-		err = syscall.Exec(program, argv, os.Environ())
+		timerslack.Usual(func() { err = syscall.Exec(program, argv, os.Environ()) })
 	}
 	_, _ = os.Stderr.WriteString(launch.Failure("cordon: cannot run "+strconv.Quote(argv[0]), err).Error() + "\n")
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {

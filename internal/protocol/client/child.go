@@ -2,7 +2,6 @@ package client
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -125,7 +124,11 @@ func (c *child) spawn() (stdout *os.File, err error) {
 		inherited = os.Environ()
 	}
 	inherited = slices.DeleteFunc(inherited, func(v string) bool { return strings.HasPrefix(v, "PLUGIN_") })
-	inherited, _ = safepath.Env(inherited, cmp.Or(c.spec.TrustedPath, safepath.New(nil).Path(os.Getenv("PATH"))))
+	path := c.spec.TrustedPath
+	if path == "" {
+		path = safepath.New(nil).Path(os.Getenv("PATH"))
+	}
+	inherited, _ = safepath.Env(inherited, path)
 	cmd := &exec.Cmd{
 		Path: c.spec.Path, Args: append([]string{c.spec.Path}, c.spec.Args...), Dir: "/",
 		Env:   slices.Concat(inherited, c.spec.Env, c.handshakeEnv),
