@@ -2,22 +2,23 @@ package executor
 
 import "github.com/cordon/cordon/internal/executor/witness"
 
-// anticipate boots a machine for no session yet, and leaves in it the cell that the default runner needs.
-// The first session to ask for such a machine gets it, and [cells.takeIn] hands out only a cell that suits.
+// anticipate boots a machine for no session yet, and leaves in it the cell that the default runner needs. The first
+// session to ask for such a machine gets it. Where there can be no machine, bwrap cannot work either, so the cell is for Landlock.
+// [cells.takeIn] hands out only a cell that suits.
 func (p *cells) anticipate(guess Guess) {
 	p.background.Go(func() {
+		profile, launcher := witness.Profile{Watch: true, Network: guess.ClosedNetwork}, "landlock-run"
 		m := p.machines.acquire(noSession, guess.ClosedNetwork)
-		if m == nil {
-			return
+		if profile.Guard = m == nil; m != nil {
+			defer p.releaseMachine(m)
+			profile.MountsEnforce, launcher = true, "ns-run"
 		}
-		defer p.releaseMachine(m)
-		profile := witness.Profile{Watch: true, Network: guess.ClosedNetwork, MountsEnforce: true}
 		c, err := p.takeIn(m, placement{confined: true, profile: profile, guessed: true})
 		if err != nil {
 			return
 		}
-		if guess.Launcher != "" {
-			c.standBy(guess.Launcher, true)
+		if program := guess.Shipped(launcher); program != "" {
+			c.standBy(program, true)
 		}
 		p.keep(c)
 	})
@@ -25,7 +26,6 @@ func (p *cells) anticipate(guess Guess) {
 
 // dropUnclaimed ends what was started for a first command that turned out to need no machine.
 func (p *cells) dropUnclaimed() {
-	p.background.Wait()
 	p.closeMachines(p.machines.dropUnclaimed())
 	p.machines.dropSpare()
 }

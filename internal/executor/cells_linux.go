@@ -54,8 +54,8 @@ func newCells(options Options) *cells {
 
 // take returns a cell for a command. It is in the session's machine if the command can join one.
 func (p *cells) take(want placement) (*cell, error) {
+	p.background.Wait()
 	if want.session != noSession && (!want.needsWitness || p.witnesses()) {
-		p.background.Wait()
 		if m := p.machines.acquire(want.session, want.ownNetwork); m != nil {
 			c, err := p.takeIn(m, want)
 			if err == nil && (!want.needsWitness || c.witnessed()) {

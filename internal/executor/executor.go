@@ -33,8 +33,8 @@ type Options struct {
 // Guess is what the first command will probably need. A wrong one costs only time.
 type Guess struct {
 	ClosedNetwork bool
-	// Launcher is a trusted ns-run, or empty. It gets a command only if the sandbox names that very file.
-	Launcher string
+	// Shipped returns the path of a trusted launcher, or "". That gets a command only if the sandbox names the very same file.
+	Shipped func(name string) string
 }
 
 // Executor runs commands, any number at once.

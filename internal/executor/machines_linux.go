@@ -73,10 +73,17 @@ func (ms *machines) dropSpare() {
 // boot returns a machine that is ready, or nil.
 func (ms *machines) boot(ownNetwork bool) *reaper.Machine {
 	for _, get := range []func() *reaper.Machine{ms.takeSpare, startMachine} {
-		if m := get(); m != nil && m.Boot(ownNetwork) == nil {
+		m := get()
+		if m == nil {
+			continue
+		}
+		if m.Boot(ownNetwork) == nil {
 			return m
-		} else if m != nil {
-			m.Close()
+		}
+		// One that is alive was refused its namespaces, as the next would be.
+		refused := m.Usable()
+		if m.Close(); refused {
+			break
 		}
 	}
 	return nil

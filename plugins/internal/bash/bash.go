@@ -43,18 +43,19 @@ func start(setup sdk.Setup, options executor.Options, confines bool) (sdk.Shell,
 	}
 	s := shell{executor.New(setup.Sandbox, options), confines}
 	if confines {
-		s.Anticipate(executor.Guess{ClosedNetwork: setup.ClosedNetwork, Launcher: shippedLauncher(os.Args[0], untrusted)})
+		shipped := func(name string) string { return shippedLauncher(name, os.Args[0], untrusted) }
+		s.Anticipate(executor.Guess{ClosedNetwork: setup.ClosedNetwork, Shipped: shipped})
 	}
 	return s, nil
 }
 
-// shippedLauncher returns the ns-run that was installed with the plugin at a path, or "" if a command could have had a say in that.
-func shippedLauncher(plugin string, untrusted *safepath.Untrusted) string {
+// shippedLauncher returns the launcher that was installed with the plugin at a path, or "" if a command could have had a say in that.
+func shippedLauncher(name, plugin string, untrusted *safepath.Untrusted) string {
 	// The way to the folder counts too, since a link on it could be aimed at any other.
 	if _, err := untrusted.Resolve(plugin); err != nil || !filepath.IsAbs(plugin) {
 		return ""
 	}
-	program, _ := untrusted.Program("ns-run", layout.HubDir(plugin))
+	program, _ := untrusted.Program(name, layout.HubDir(plugin))
 	return program
 }
 

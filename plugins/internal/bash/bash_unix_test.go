@@ -29,7 +29,7 @@ func TestNoLauncherThatACommandChoseIsStartedAhead(t *testing.T) {
 		{other + "/shell", other, ""},
 		{bin + "/cordon", other, ""},
 	} {
-		if got := shippedLauncher(c.plugin, safepath.New([]string{c.untrusted})); got != c.want {
+		if got := shippedLauncher("ns-run", c.plugin, safepath.New([]string{c.untrusted})); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

@@ -206,7 +206,7 @@ func disks() (paths []string) {
 }
 
 func (l *landlockRun) probe(ctx context.Context) (string, error) {
-	verdict, err := runProbe(ctx, runLikeACommand, []string{l.landlockRun(), "--probe"})
+	verdict, err := runProbe(ctx, runAlone, []string{l.landlockRun(), "--probe"})
 	if err == nil && verdict != landlock.ProbeFull && verdict != landlock.ProbePartial {
 		err = errors.New("landlock-run --probe gave no verdict")
 	}

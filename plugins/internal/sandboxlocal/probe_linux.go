@@ -29,19 +29,29 @@ func runLikeACommand(ctx context.Context, spec process.Spec) (process.Exit, erro
 
 // runInNamespaces runs a probe as the first process of a pid namespace, which needs no reaper: all of it ends with that process.
 func runInNamespaces(ctx context.Context, spec process.Spec) (process.Exit, error) {
+	exit, err := runChild(ctx, spec, namespace.Privileged(unix.CLONE_NEWPID|unix.CLONE_NEWIPC))
+	if err != nil && unix.Access(spec.Argv[0], unix.X_OK) == nil {
+		err = complaint("namespaces cannot be made (" + err.Error() + ")")
+	}
+	return exit, err
+}
+
+// runAlone runs a probe that starts no other process, and so needs no reaper.
+func runAlone(ctx context.Context, spec process.Spec) (process.Exit, error) {
+	return runChild(ctx, spec, &syscall.SysProcAttr{Setsid: true})
+}
+
+func runChild(ctx context.Context, spec process.Spec, sys *syscall.SysProcAttr) (process.Exit, error) {
 	// The probe dies with the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	attr := &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Sys: namespace.Privileged(unix.CLONE_NEWPID | unix.CLONE_NEWIPC)}
+	attr := &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Sys: sys}
 	attr.Sys.Pdeathsig = unix.SIGKILL
 	for _, f := range spec.Files {
 		attr.Files = append(attr.Files, f.Fd())
 	}
 	// Package os would first start a process of its own, to learn what the kernel can do, and every cold run waits for this.
 	pid, err := reaper.StartChild(spec.Argv[0], spec.Argv, attr)
-	if err != nil && unix.Access(spec.Argv[0], unix.X_OK) == nil {
-		err = complaint("namespaces cannot be made (" + err.Error() + ")")
-	}
 	if err != nil {
 		return process.Exit{}, err
 	}

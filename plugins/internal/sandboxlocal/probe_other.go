@@ -16,3 +16,6 @@ func hasMountSetattr() bool { return false }
 
 // runInNamespaces is never reached, since the runner that needs it is missing here.
 var runInNamespaces prober = runLikeACommand
+
+// Nor is runAlone.
+var runAlone prober = runLikeACommand
