@@ -174,3 +174,18 @@ func TestTheReleaseHasEveryProgram(t *testing.T) {
 		}
 	}
 }
+
+// A reaper takes over its binary when its package is initialised, and these would put that after most others.
+func TestAReaperStartsEarly(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", module+"internal/executor/reaper")
+	list.Env = append(os.Environ(), "GOOS=linux")
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, late := range []string{"net", "path/filepath", "regexp", "runtime/debug"} {
+		if slices.Contains(strings.Fields(string(out)), late) {
+			t.Errorf("package reaper imports %s, perhaps indirectly", late)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/cordon/cordon/internal/executor/laststep"
 	"github.com/cordon/cordon/internal/executor/process"
 	"github.com/cordon/cordon/internal/executor/reaper"
 	"github.com/cordon/cordon/internal/executor/witness"
@@ -257,7 +258,7 @@ func terminalArgv(cmd sdk.Command, bash string) ([]string, error) {
 	if len(cmd.Argv) > 0 {
 		argv = cmd.Argv
 	}
-	if argv, err = reaper.Unshielded(argv); err != nil {
+	if argv, err = laststep.Before(argv); err != nil {
 		return nil, spawnFailed(err)
 	}
 	return argv, nil

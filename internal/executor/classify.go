@@ -69,7 +69,7 @@ func classify(policy sdk.Policy, c sdk.Confinement, end ending) (sdk.Outcome, er
 	report.Obstacles = end.account.Obstacles
 	report.Denied = len(denials) > 0 || !end.account.Started && exit.Code != 0 && containsAny(end.stderr, c.DenialSignatures)
 
-	outcome := exit.Outcome()
+	outcome := outcomeOf(exit)
 	outcome.Sandbox = report
 	return outcome, nil
 }
@@ -108,4 +108,13 @@ func refusalOf(c sdk.Confinement) syscall.Errno {
 		return syscall.EROFS
 	}
 	return syscall.EACCES
+}
+
+// outcomeOf returns an exit as the shell seam reports it.
+func outcomeOf(exit process.Exit) sdk.Outcome {
+	outcome := sdk.Outcome{ExitCode: exit.Code, TimedOut: exit.TimedOut, Left: (*sdk.Leftovers)(exit.Left)}
+	if exit.Signal != 0 {
+		outcome.ExitCode, outcome.Signal = 0, process.SignalName(exit.Signal)
+	}
+	return outcome
 }

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"errors"
+	"net"
 	"slices"
 	"sync"
 
@@ -26,6 +28,17 @@ type machine struct {
 	// users and broken are guarded by the lock of [machines].
 	users  int
 	broken bool
+}
+
+func (m *machine) listen(port uint16) (listeners []net.Listener, err error) {
+	sockets, err := m.Listen(port)
+	for _, f := range sockets {
+		l, openErr := net.FileListener(f)
+		if err = errors.Join(err, openErr, f.Close()); openErr == nil {
+			listeners = append(listeners, l)
+		}
+	}
+	return listeners, err
 }
 
 type machines struct {
@@ -96,7 +109,7 @@ func (ms *machines) acquire(session string, ownNetwork bool) *machine {
 		m := ms.use(session, ownNetwork)
 		m.boot.Do(func() {
 			m.Machine = ms.boot(ownNetwork)
-			m.switchboard = newSwitchboard(m.Listen, m.Socket)
+			m.switchboard = newSwitchboard(m.listen, m.Socket)
 		})
 		if m.Machine != nil && m.Usable() {
 			return m

@@ -212,7 +212,7 @@ func spawnFailed(err error) error {
 }
 
 func (l *run) wait(ctx context.Context, tree process.Tree) (process.Exit, error) {
-	exit, err := process.Supervise(ctx, tree, l.cmd.Timeout)
+	exit, err := process.Supervise(ctx, tree, l.cmd.Timeout, sdk.StopGrace)
 	if err != nil {
 		return exit, sdk.Errorf(sdk.ErrPluginFailed, "%v; the command was killed, and may have had effects", err)
 	}
@@ -229,7 +229,7 @@ func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome
 		return sdk.Outcome{}, err
 	}
 	if !l.confined() {
-		outcome := exit.Outcome()
+		outcome := outcomeOf(exit)
 		outcome.Sandbox = l.report()
 		outcome.Sandbox.Unshared = l.company.unshared(end)
 		return outcome, nil

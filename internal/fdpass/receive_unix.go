@@ -3,7 +3,6 @@
 package fdpass
 
 import (
-	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -23,10 +22,15 @@ func Parse(control []byte) (fds []int) {
 	return fds
 }
 
+// Conn is a Unix connection of package net, which a reaper must not import.
+type Conn[Address any] interface {
+	ReadMsgUnix(data, control []byte) (n, controlLen, flags int, from Address, err error)
+}
+
 // Receive reads one message into data, and returns its length and the descriptor that came with it,
 // as a close-on-exec file of that name. The file is nil unless exactly one came: the kernel drops
 // descriptors at the process's limit, and Receive closes them all if there are several.
-func Receive(conn *net.UnixConn, data []byte, name string) (int, *os.File, error) {
+func Receive[Address any](conn Conn[Address], data []byte, name string) (int, *os.File, error) {
 	control := Space(2)
 	n, controlLen, _, _, err := conn.ReadMsgUnix(data, control)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/linux/become"
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
 )
@@ -36,7 +37,7 @@ func run() error {
 	if abi.Partial() {
 		_, _ = os.Stderr.WriteString(landlock.PartialNotice + "\n")
 	}
-	return launch.Become(o.argv, order.Env, nil)
+	return become.Program(o.argv, order.Env, nil)
 }
 
 func restrict(abi landlock.ABI, o options) error {

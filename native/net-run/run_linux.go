@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/linux/become"
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/internal/linux/namespace"
@@ -35,7 +36,7 @@ func run(o options) error {
 			return launch.Failure("cannot start the process that serves published ports", err)
 		}
 	}
-	return launch.Become(o.argv, os.Environ(), nil)
+	return become.Program(o.argv, os.Environ(), nil)
 }
 
 // listen sends the sockets of a port to the process outside.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/linux/become"
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
 )
@@ -30,7 +31,7 @@ func enter(o options, env []string) error {
 	if err := unix.Chdir(dir); err != nil {
 		return launch.Failure("cannot enter "+strconv.Quote(dir), err)
 	}
-	return launch.Become(o.argv, env, func() { o.report("started") })
+	return become.Program(o.argv, env, func() { o.report("started") })
 }
 
 // shutOthersOut enters a Landlock domain that forbids nothing new. The domain itself is the point: a

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/linux/cgroupfs"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -41,7 +42,7 @@ func (h Home) prepare() (err error) {
 				return err
 			}
 			// The process may have ended. If one stays behind, the next step fails.
-			_ = write(self, "cgroup.procs", pid)
+			_ = cgroupfs.Write(self, "cgroup.procs", pid)
 		}
 		if err = handDown(h.dir); !errors.Is(err, unix.EBUSY) {
 			break
@@ -58,7 +59,7 @@ func handDown(dir string) error {
 			wanted = append(wanted, "+"+name)
 		}
 	}
-	return write(dir, "cgroup.subtree_control", strings.Join(wanted, " ")+"\n")
+	return cgroupfs.Write(dir, "cgroup.subtree_control", strings.Join(wanted, " ")+"\n")
 }
 
 // New makes the group of one command. It sets each limit that it can, and [Group.Shortfall] tells of any other.
@@ -69,9 +70,9 @@ func (h Home) New(limits sdk.Limits) (*Group, error) {
 	err := os.ErrExist
 	for errors.Is(err, os.ErrExist) {
 		g.serial = serial.Add(1)
-		g.Handle = Handle(filepath.Join(h.dir, fmt.Sprintf(groupName, os.Getpid(), g.serial)))
+		g.Handle = cgroupfs.Handle(filepath.Join(h.dir, fmt.Sprintf(groupName, os.Getpid(), g.serial)))
 		inUse.Store(g.serial, true)
-		if err = os.Mkdir(g.outer(), 0o755); err != nil {
+		if err = os.Mkdir(g.Outer(), 0o755); err != nil {
 			inUse.Delete(g.serial)
 		}
 	}
@@ -96,7 +97,7 @@ func (h Home) sweep() {
 			continue
 		}
 		if _, used := inUse.Load(n); pid == os.Getpid() && !used || errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
-			_ = Handle(filepath.Join(h.dir, entry.Name())).remove()
+			_ = cgroupfs.Handle(filepath.Join(h.dir, entry.Name())).RemoveNow()
 		}
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"github.com/cordon/cordon/sdk"
 )
 
 // Spec is a process to start.
@@ -54,7 +52,13 @@ type Exit struct {
 	// Sent is the last signal that was sent to stop the tree, if any.
 	Sent syscall.Signal
 	// Left is what was still running, and was ended. Only a reaper finds out.
-	Left *sdk.Leftovers
+	Left *Leftovers
+}
+
+// Leftovers counts processes, and has the command lines of the first few.
+type Leftovers struct {
+	Count    int
+	Commands []string
 }
 
 // ExitOf decodes a wait status.
@@ -65,16 +69,8 @@ func ExitOf(status syscall.WaitStatus) Exit {
 	return Exit{Code: status.ExitStatus()}
 }
 
-// Outcome returns the exit as the shell seam reports it.
-func (e Exit) Outcome() sdk.Outcome {
-	if e.Signal != 0 {
-		return sdk.Outcome{Signal: signalName(e.Signal), TimedOut: e.TimedOut, Left: e.Left}
-	}
-	return sdk.Outcome{ExitCode: e.Code, TimedOut: e.TimedOut, Left: e.Left}
-}
-
-// Supervise waits for a tree, and stops it when ctx ends or a timeout other than zero passes.
-func Supervise(ctx context.Context, tree Tree, timeout time.Duration) (Exit, error) {
+// Supervise waits for a tree, and stops it when ctx ends or a timeout other than zero passes. It kills one that outlasts the grace.
+func Supervise(ctx context.Context, tree Tree, timeout, grace time.Duration) (Exit, error) {
 	limited := ctx
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -88,7 +84,7 @@ func Supervise(ctx context.Context, tree Tree, timeout time.Duration) (Exit, err
 		tree.Signal(stop.Sent)
 		select {
 		case <-ended:
-		case <-time.After(sdk.StopGrace):
+		case <-time.After(grace):
 			stop.Sent = syscall.SIGKILL
 			tree.Signal(stop.Sent)
 		}

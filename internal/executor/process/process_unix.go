@@ -52,7 +52,8 @@ func (g group) Wait() (Exit, error) {
 	return ExitOf(state.Sys().(syscall.WaitStatus)), nil
 }
 
-func signalName(sig syscall.Signal) string {
+// SignalName returns a name such as SIGKILL.
+func SignalName(sig syscall.Signal) string {
 	if name := unix.SignalName(sig); name != "" {
 		return name
 	}

@@ -11,7 +11,8 @@ func Group(Spec) (Tree, error) {
 	return nil, errors.New("commands cannot be run on Windows; use WSL 2")
 }
 
-func signalName(sig syscall.Signal) string { return sig.String() }
+// SignalName describes a signal.
+func SignalName(sig syscall.Signal) string { return sig.String() }
 
 func splice(_, _ *os.File) error { return errors.ErrUnsupported }
 

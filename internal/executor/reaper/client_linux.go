@@ -15,7 +15,6 @@ import (
 
 	"github.com/cordon/cordon/internal/executor/process"
 	"github.com/cordon/cordon/internal/linux/seccomp"
-	"github.com/cordon/cordon/sdk"
 )
 
 // Reaper is the owner's handle on a reaper process. It is the [process.Tree] of the command that it runs.
@@ -151,7 +150,7 @@ func (r *Reaper) Wait() (process.Exit, error) {
 	}
 	exit := process.ExitOf(syscall.WaitStatus(answer.Value))
 	if answer.Left > 0 {
-		exit.Left = &sdk.Leftovers{Count: int(answer.Left), Commands: strings.Split(string(named), "\x00")}
+		exit.Left = &process.Leftovers{Count: int(answer.Left), Commands: strings.Split(string(named), "\x00")}
 	}
 	return exit, nil
 }

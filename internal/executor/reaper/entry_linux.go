@@ -3,15 +3,17 @@ package reaper
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Taking over in init spares these processes most of their binary's start-up.
+// exitRefused is the status of a process that was not started by its owner.
+const exitRefused = 125
+
+// Taking over in init spares these processes most of their binary's start-up. Go initialises packages in the order of
+// their names, each once its imports are done. So importing net or path/filepath, even indirectly, would put this after gRPC.
 func init() {
 	if len(os.Args) != 1 {
 		return
@@ -31,8 +33,6 @@ func become(role func()) {
 	}
 	comm, _ := unix.BytePtrFromString(os.Args[0])
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(comm)), 0)
-	// Start-up leaves next to no garbage, and collecting it would delay the first command.
-	time.AfterFunc(time.Second, func() { debug.SetGCPercent(25) })
 	role()
 	os.Exit(0)
 }

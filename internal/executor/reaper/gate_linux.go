@@ -104,9 +104,9 @@ func init() {
 // passGate returns only if the program is not to be run, or cannot be.
 func passGate(fd int, argv []string) {
 	unix.CloseOnExec(fd)
-	if isShielded() {
+	if IsShielded() {
 		// Go's runtime has replaced the ignored signals that the runner was meant to inherit, so ignore them again.
-		signal.Ignore(keyboardSignals...)
+		signal.Ignore(KeyboardSignals...)
 	}
 	var env []string
 	for _, variable := range os.Environ() {

@@ -27,7 +27,7 @@ func startHelper(name string, attr *syscall.SysProcAttr, files ...int) (helper, 
 	var err error
 	timerslack.Usual(func() {
 		pid, err = StartChild("/proc/self/exe", []string{name}, &syscall.ProcAttr{
-			Dir: "/", Env: []string{processors}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
+			Dir: "/", Env: []string{processors, "GOGC=25"}, Files: append([]uintptr{none, none, none}, asFiles(files)...), Sys: attr,
 		})
 	})
 	if err != nil {

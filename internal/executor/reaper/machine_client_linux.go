@@ -2,8 +2,6 @@ package reaper
 
 import (
 	"cmp"
-	"errors"
-	"net"
 	"os"
 	"sync"
 	"syscall"
@@ -72,15 +70,11 @@ func (m *Machine) Reaper() (*Reaper, error) {
 	}, true)
 }
 
-// Listen opens a port on each loopback address of the machine's network.
-func (m *Machine) Listen(port uint16) (listeners []net.Listener, err error) {
+// Listen opens a port on each loopback address of the machine's network, and returns the sockets.
+func (m *Machine) Listen(port uint16) (listeners []*os.File, err error) {
 	sockets, err := m.call(header{Op: opListen, Port: uint32(port)})
 	for _, fd := range sockets {
-		f := os.NewFile(uintptr(fd), "listener")
-		l, openErr := net.FileListener(f)
-		if err = errors.Join(err, openErr, f.Close()); openErr == nil {
-			listeners = append(listeners, l)
-		}
+		listeners = append(listeners, os.NewFile(uintptr(fd), "listener"))
 	}
 	return listeners, err
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon/cordon/internal/executor/cgroup"
+	"github.com/cordon/cordon/internal/linux/cgroupfs"
 	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/internal/linux/seccomp"
 )
@@ -30,7 +30,7 @@ type server struct {
 	command command
 	orphan  bool
 	// group is the cgroup of the running command, or of the last one.
-	group cgroup.Handle
+	group cgroupfs.Handle
 }
 
 // serve answers requests on the calling thread, which must be locked, until there can be no more.
@@ -131,7 +131,7 @@ func (s *server) spawn(h header, files []int, body []byte) (pid int, err error) 
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.group = cgroup.Handle(words[1])
+	s.group = cgroupfs.Handle(words[1])
 	if s.orphan {
 		return 0, syscall.ECANCELED
 	}

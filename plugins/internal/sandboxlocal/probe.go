@@ -74,7 +74,7 @@ func runProbe(ctx context.Context, run prober, argv []string, files ...*os.File)
 	case line != "":
 		return "", complaint(line)
 	case exit.Signal != 0:
-		return "", fmt.Errorf("it was killed by %s", exit.Outcome().Signal)
+		return "", fmt.Errorf("it was killed by %s", process.SignalName(exit.Signal))
 	}
 	return "", fmt.Errorf("it exited with status %d", exit.Code)
 }

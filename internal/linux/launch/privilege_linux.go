@@ -2,10 +2,6 @@ package launch
 
 import (
 	"errors"
-	"os/exec"
-	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,23 +23,6 @@ func DropPrivilege() error {
 		return Failure("cannot drop capabilities", err)
 	}
 	return Failure("cannot set no_new_privs", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-}
-
-// Become replaces this process with a program, and returns only if it cannot. It calls found, if that is set, just before.
-// The program may be preceded by [SetFlag].
-func Become(argv, env []string, found func()) error {
-	for ; len(argv) > 2 && argv[0] == SetFlag; argv = argv[2:] {
-		name, _, _ := strings.Cut(argv[1], "=")
-		env = append(slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }), argv[1])
-	}
-	program, err := exec.LookPath(argv[0])
-	if err == nil {
-		if found != nil {
-			found()
-		}
-		err = unix.Exec(program, argv, env)
-	}
-	return Failure("cannot run "+strconv.Quote(argv[0]), err)
 }
 
 // Failure is nil for a nil cause. It keeps only the root cause, since a wrapper would repeat a path unquoted.

@@ -1,0 +1,4 @@
+// Package laststep restores the keyboard's signals for a command on a terminal, whose runner ignores them.
+//
+// The step is the running binary started again, inside the sandbox. Only Linux needs it.
+package laststep
