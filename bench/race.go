@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -40,9 +41,11 @@ func timed(do func() error) func() (time.Duration, error) {
 
 // race lets the contestants take turns, and prints their table.
 func race(title string, rounds int, field ...*contestant) error {
+	// A contestant pays for what the one before it left the kernel to clear up, so none may always follow the same one.
+	order := rand.New(rand.NewPCG(1, 2))
 	for round := range warmUps + rounds {
-		for i := range field {
-			c := field[(round+i)%len(field)]
+		for _, i := range order.Perm(len(field)) {
+			c := field[i]
 			if c.err != nil {
 				continue
 			}
