@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -54,18 +53,4 @@ func At(path string) bool {
 // inode alone does not show that, because a new socket often reuses the last one's.
 func Same(was, now fs.FileInfo) bool {
 	return was != nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime())
-}
-
-// Abstract returns "@" and the name of each socket that listens in Linux's abstract namespace, in this process's network.
-func Abstract() (names []string) {
-	const flagsColumn, listening = 3, "00010000"
-	table, _ := os.ReadFile("/proc/net/unix")
-	for line := range strings.Lines(string(table)) {
-		if before, name, abstract := strings.Cut(line, " @"); abstract {
-			if columns := strings.Fields(before); len(columns) > flagsColumn && columns[flagsColumn] == listening {
-				names = append(names, "@"+strings.TrimSuffix(name, "\n"))
-			}
-		}
-	}
-	return names
 }

@@ -16,9 +16,22 @@ var usual uintptr
 // Widen is for the start of a program. From then on, every other program must be started under [Usual].
 // It does nothing in a program that uses cgo, or the second time.
 func Widen() {
-	was, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_GET_TIMERSLACK, 0, 0)
 	// With only one processor, a late monitor thread would let each blocking system call hold up everything else.
-	if errno != 0 || was == 0 || was >= wide || runtime.GOMAXPROCS(0) < 2 {
+	if runtime.GOMAXPROCS(0) > 1 {
+		widen()
+	}
+}
+
+// WidenOthers is [Widen] for a program in which one locked thread does all the work. That thread keeps the usual slack.
+func WidenOthers() {
+	if widen(); usual != 0 {
+		set(usual)
+	}
+}
+
+func widen() {
+	was, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_GET_TIMERSLACK, 0, 0)
+	if errno != 0 || was == 0 || was >= wide {
 		return
 	}
 	if _, _, errno := syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, wide, 0); errno == 0 {

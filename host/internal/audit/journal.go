@@ -112,7 +112,9 @@ func decodeEntries(data []byte) (entries []journalEntry, length int) {
 
 func (j *journal) close() {
 	if j.file != nil {
-		_, _ = os.Remove(j.path), j.file.Close()
+		_ = os.Remove(j.path)
+		// The last close frees the file's blocks, which no result need wait for.
+		go func(f *os.File) { _ = f.Close() }(j.file)
 		j.file = nil
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,8 +55,6 @@ func (g *globals) mcpCommand() *cobra.Command {
 
 func (m *mcpServer) serve(ctx context.Context) (err error) {
 	surviveBrokenPipe()
-	// A server is idle for most of its life, and keeps little from one call to the next.
-	defer time.AfterFunc(time.Second, func() { debug.SetGCPercent(70) }).Stop()
 	if m.rt, err = m.open(ctx, host.Options{Workspace: m.opts.Workspace, Session: m.opts.ID, ForAgent: m.desk != ""}); err != nil {
 		return err
 	}

@@ -129,7 +129,11 @@ func (d disk) trace(path string) route {
 		if name == "" || name == "." {
 			continue
 		}
-		next := child(r.path, name)
+		// Until a link is met, the next step is a prefix of the path, which spares making a string.
+		next := path[:min(len(r.path)+1+len(name), len(path))]
+		if !isChild(next, r.path, name) {
+			next = child(r.path, name)
+		}
 		if name == ".." {
 			next = filepath.Dir(r.path)
 		} else if r.kind != sdk.KindDir {
@@ -176,6 +180,12 @@ func child(dir, name string) string {
 		return dir + name
 	}
 	return dir + string(filepath.Separator) + name
+}
+
+// isChild reports whether path is what [child] would return.
+func isChild(path, dir, name string) bool {
+	dir = strings.TrimSuffix(dir, string(filepath.Separator))
+	return len(path) == len(dir)+1+len(name) && path[:len(dir)] == dir && path[len(dir)] == filepath.Separator && path[len(dir)+1:] == name
 }
 
 // from makes path absolute, taking a relative one to start at base.

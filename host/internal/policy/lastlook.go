@@ -55,10 +55,10 @@ func (d disk) refresh() bool {
 	for path, e := range d {
 		dir, name := filepath.Dir(path), filepath.Base(path)
 		known := e.kind != sdk.KindMissing || e.absent
-		if folder := d[dir]; known && folder != nil && folder.quiet && child(dir, name) == path {
+		if folder := d[dir]; known && folder != nil && folder.quiet && isChild(path, dir, name) {
 			continue
 		}
-		if e.kind == sdk.KindMissing && !e.refresh(path) || e.onDisk != "" && e.onDisk != child(dir, new(identity.Listing).OnDisk(dir, name)) {
+		if e.kind == sdk.KindMissing && !e.refresh(path) || e.onDisk != "" && !isChild(e.onDisk, dir, new(identity.Listing).OnDisk(dir, name)) {
 			return false
 		}
 	}

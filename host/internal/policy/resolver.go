@@ -151,7 +151,7 @@ type survey struct {
 }
 
 func (r *Resolver) survey(call Call) *survey {
-	s := &survey{Resolver: r, disk: r.lastLook.take(call.Root), call: call, cfg: r.cfg, claims: make([]claim, 0, 48)}
+	s := &survey{Resolver: r, disk: r.lastLook.take(call.Root), call: call, cfg: r.cfg, claims: make([]claim, 0, 80)}
 	s.cfg.Writable = slices.Concat(r.cfg.Writable, call.Writable)
 	s.places = s.writablePlaces(s.cfg, call.Root, r.env, call.Untrusted)
 	if dir := CacheDir(r.host.StateDir, r.host.Environ); dir != "" {

@@ -48,7 +48,7 @@ func compareClaims(a, b claim) int {
 // grants that it had to refuse. It touches no file, and the claims' order does not matter.
 func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule) {
 	slices.SortFunc(claims, compareClaims)
-	t := tree{kept: make(map[string]sdk.Rule, len(claims))}
+	t := tree{kept: make(map[string]*sdk.Rule, len(claims))}
 	for _, c := range claims {
 		if c.rank == rankReadable && c.Kind != sdk.KindMissing {
 			t.uncovered = append(t.uncovered, c.Path)
@@ -76,8 +76,8 @@ func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule)
 			c.Access = sdk.AccessRead
 		}
 		if t.needs(c) {
-			t.kept[c.Path] = c.Rule
 			rules = append(rules, c.Rule)
+			t.kept[c.Path] = &rules[len(rules)-1]
 		} else if c.Access.Writable() && !t.above(c.Path).Access.Writable() {
 			refused = append(refused, c.Rule)
 		}
@@ -103,7 +103,7 @@ func compareBool(a, b bool) int {
 
 // tree holds the rules kept so far. Parents are added before their children.
 type tree struct {
-	kept     map[string]sdk.Rule
+	kept     map[string]*sdk.Rule
 	patterns []sdk.Rule
 	// uncovered are the paths that are to be readable inside a hidden folder.
 	uncovered []string
@@ -139,7 +139,7 @@ func (t tree) needs(c claim) bool {
 func (t tree) nearest(path string) sdk.Rule {
 	for dir := parent(path); dir != path; path, dir = dir, parent(dir) {
 		if r, ok := t.kept[dir]; ok {
-			return r
+			return *r
 		}
 	}
 	return sdk.Rule{Access: sdk.AccessRead}

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/timerslack"
 )
 
 // exitRefused is the status of a process that was not started by its owner.
@@ -52,6 +54,7 @@ func sealDescriptors() error {
 }
 
 func serveAlone() {
+	timerslack.WidenOthers()
 	if unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil {
 		(&server{requests: socket{fd: requestFD}, control: os.NewFile(controlFD, "control")}).serve()
 	}

@@ -89,12 +89,16 @@ func joinStrings(parts []string) ([]byte, error) {
 type socket struct {
 	fd    int
 	files []int
+	// control is the space in which they arrive.
+	control []byte
 }
 
 func (s *socket) Read(p []byte) (int, error) {
-	oob := fdpass.Space(fdBatch)
+	if s.control == nil {
+		s.control = fdpass.Space(fdBatch)
+	}
 	for {
-		n, oobn, flags, _, err := unix.Recvmsg(s.fd, p, oob, unix.MSG_CMSG_CLOEXEC)
+		n, oobn, flags, _, err := unix.Recvmsg(s.fd, p, s.control, unix.MSG_CMSG_CLOEXEC)
 		switch {
 		case errors.Is(err, unix.EINTR):
 			continue
@@ -103,7 +107,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		case n == 0:
 			return 0, io.EOF
 		}
-		s.files = append(s.files, fdpass.Parse(oob[:oobn])...)
+		s.files = append(s.files, fdpass.Parse(s.control[:oobn])...)
 		if flags&unix.MSG_CTRUNC != 0 {
 			return n, unix.EMFILE
 		}

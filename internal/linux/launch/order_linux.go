@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/timerslack"
 )
 
 // On the socket an order is words that each end in a NUL: how many follow, how many of those are
@@ -32,6 +34,7 @@ func Take() (Order, error) {
 	if len(os.Args) != 2 || os.Args[1] != StandbyFlag {
 		return Order{Args: os.Args[1:], Env: os.Environ()}, nil
 	}
+	timerslack.WidenOthers()
 	data, files, err := receive()
 	if len(data) == 0 {
 		os.Exit(FailureExit)
@@ -54,8 +57,10 @@ func Take() (Order, error) {
 func receive() (data []byte, files []int, err error) {
 	defer func() { _ = unix.Close(OrderFD) }()
 	control := make([]byte, unix.CmsgSpace(4*MaxFiles))
+	// Touch the memory for a usual order while there is nothing else to do.
+	data = slices.Repeat([]byte{1}, 16<<10)[:0]
 	for {
-		data = slices.Grow(data, 16<<10)
+		data = slices.Grow(data, 4<<10)
 		n, controlSize, flags, _, err := unix.Recvmsg(OrderFD, data[len(data):cap(data)], control, unix.MSG_CMSG_CLOEXEC)
 		switch {
 		case errors.Is(err, unix.EINTR):

@@ -104,8 +104,8 @@ func NewServer(logger hclog.Logger, opts ...grpc.ServerOption) *grpc.Server {
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.WaitForHandlers(true),
-		// A standing worker keeps its grown stack. Further calls get goroutines of their own.
-		grpc.NumStreamWorkers(1),
+		// A standing worker keeps its grown stack. Two are taken for good by go-plugin's own streams, and further calls get goroutines of their own.
+		grpc.NumStreamWorkers(3),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (_ any, err error) {
 			defer rescue(info.FullMethod, &err)
 			return next(ctx, req)

@@ -11,6 +11,7 @@ import (
 	"github.com/cordon/cordon/internal/executor"
 	"github.com/cordon/cordon/internal/executor/reaper"
 	"github.com/cordon/cordon/internal/layout"
+	"github.com/cordon/cordon/internal/lull"
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/safepath"
 )
@@ -64,6 +65,7 @@ func (s shell) Traits(context.Context) (sdk.Traits, error) {
 }
 
 func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (sdk.Outcome, error) {
+	defer lull.Begins()
 	if s.confines {
 		return s.Executor.Run(ctx, cmd, streams)
 	}

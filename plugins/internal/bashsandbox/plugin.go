@@ -3,8 +3,6 @@ package bashsandbox
 
 import (
 	"context"
-	"runtime/debug"
-	"time"
 
 	"github.com/cordon/cordon/internal/executor"
 	"github.com/cordon/cordon/internal/timerslack"
@@ -21,8 +19,6 @@ type config struct {
 // Main serves the plugin bash-sandbox, and does not return.
 func Main() {
 	timerslack.Widen()
-	// Nearly all that a call allocates is garbage by its end. A collection any earlier would delay the first command.
-	time.AfterFunc(time.Second, func() { debug.SetGCPercent(50) })
 	// It loads while the host is still connecting.
 	spare := executor.Prestart()
 	plugin.Serve(sdk.Plugin[sdk.Shell]{

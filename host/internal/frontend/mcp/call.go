@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon/cordon/host"
+	"github.com/cordon/cordon/internal/lull"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -64,6 +65,7 @@ func (s *server) cannotAsk(client peer) bool {
 
 // callInTurn makes a call once those that it follows have ended, and ends its turn.
 func (s *server) callInTurn(ctx context.Context, call host.ToolCall, turn *turn) host.Result {
+	defer lull.Begins()
 	defer turn.end()
 	turn.wait(ctx)
 	return s.session.Call(ctx, call)
