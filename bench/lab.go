@@ -48,6 +48,12 @@ profile "landlock-no-witness" {
 profile "no-snapshot" {
   without = ["snapshot"]
 }
+profile "landlock-no-snapshot" {
+  without = ["snapshot"]
+  plugin "sandbox" "sandbox-local" {
+    config { runners = ["landlock"] }
+  }
+}
 profile "secrets" {
   policy { hide_secrets = true }
 }

@@ -70,6 +70,7 @@ func (l *lab) warm() error {
 		l.call("Cordon, without snapshots", "no-snapshot", nil),
 		l.call("Cordon, bwrap", "bwrap", nil),
 		l.call("Cordon, Landlock", "landlock", &target{of: bare, factor: 3.2}),
+		l.call("Cordon, Landlock, without snapshots", "landlock-no-snapshot", &target{of: bare, factor: 3.2}),
 		l.call("Cordon, network `none`", "none", &target{of: usual, factor: 1, plus: 2 * time.Millisecond}),
 		l.call("Cordon, network `proxy`", "proxy", &target{of: usual, factor: 1, plus: 6 * time.Millisecond}))
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/internal/approvalinbox"
+	"github.com/cordon/cordon/internal/stack"
 	"github.com/cordon/cordon/internal/version"
 	"github.com/cordon/cordon/sdk"
 )
@@ -152,6 +153,7 @@ func (s *server) recoverPanics(next mcp.MethodHandler) mcp.MethodHandler {
 				res, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: s.panicked(method, cause)}
 			}
 		}()
+		stack.Grow()
 		return next(ctx, method, req)
 	}
 }
