@@ -18,7 +18,7 @@ func (p *cells) anticipate(guess Guess) {
 			return
 		}
 		if program := guess.Shipped(launcher); program != "" {
-			c.standBy(program, true)
+			c.standBy(program)
 		}
 		p.keep(c)
 	})

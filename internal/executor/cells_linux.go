@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/cordon/cordon/internal/executor/laststep"
 	"github.com/cordon/cordon/internal/executor/process"
@@ -30,8 +31,8 @@ type cell struct {
 	armed   bool
 	profile witness.Profile
 	server  *witness.Server
-	// used says that the cell has run a command, and so is likely to run more.
-	used bool
+	// commands counts those that it has run.
+	commands int
 	// settlement is not used if the cell is in a machine, because the machine has its own.
 	settlement settlement
 }
@@ -212,26 +213,36 @@ func (c *cell) watch(subject witness.Subject) func(succeeded bool) witness.Accou
 
 func (c *cell) start(spec process.Spec) (process.Tree, error) { return c.reaper.Spawn(spec) }
 
+// standbyDelay lets the last command's result reach its caller before a standby starts. Loading a
+// program would compete with that for a processor.
+const standbyDelay = 2 * time.Millisecond
+
 // release gives the cell back. If launcher is set, the cell's next command is likely to start with that program.
 func (c *cell) release(launcher string) {
+	c.commands++
+	p, m, commands := c.pool, c.machine, c.commands
+	p.keep(c)
 	// A standby is started only in a cell that has been used before. A process that runs one command
 	// and exits would only have to wait for it to end.
-	if launcher != "" && c.used && c.reaper.Usable() {
-		c.standBy(launcher, false)
+	if launcher != "" && commands > 1 {
+		time.AfterFunc(standbyDelay, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if slices.Contains(p.idle, c) && c.commands == commands {
+				c.standBy(launcher)
+			}
+		})
 	}
-	c.used = true
-	p, m := c.pool, c.machine
-	p.keep(c)
 	if m != nil {
 		p.releaseMachine(m)
 	}
 }
 
-func (c *cell) standBy(launcher string, atOnce bool) {
+func (c *cell) standBy(launcher string) {
 	if c.server != nil {
 		c.server.Expect()
 	}
-	c.reaper.Standby(launcher, atOnce)
+	c.reaper.Standby(launcher)
 }
 
 // keep makes a cell idle, and closes one if there are too many.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/filelock"
 	"github.com/cordon/cordon/sdk"
@@ -114,7 +115,8 @@ func (j *journal) close() {
 	if j.file != nil {
 		_ = os.Remove(j.path)
 		// The last close frees the file's blocks, which no result need wait for.
-		go func(f *os.File) { _ = f.Close() }(j.file)
+		file := j.file
+		time.AfterFunc(time.Millisecond, func() { _ = file.Close() })
 		j.file = nil
 	}
 }

@@ -156,14 +156,9 @@ func (r *Reaper) Wait() (process.Exit, error) {
 }
 
 // Standby starts a launcher ahead of the next Spawn, which is likely to be of that program. See package launch.
-// Unless atOnce is set, the reaper first lets the last command's result reach its caller.
-func (r *Reaper) Standby(program string, atOnce bool) {
-	h := header{Op: opStandby}
-	if atOnce {
-		h.Flags = flagAtOnce
-	}
+func (r *Reaper) Standby(program string) {
 	r.parting = unix.SIGCONT
-	if err := r.requests.sendRequest(h, nil, []byte(program)); err != nil {
+	if err := r.requests.sendRequest(header{Op: opStandby}, nil, []byte(program)); err != nil {
 		r.spent.Store(true)
 	}
 }

@@ -46,7 +46,6 @@ const (
 	flagPauses
 	flagOwnNetwork
 	flagIPv6
-	flagAtOnce
 )
 
 // forwardBit marks a byte on the control pipe as a signal for the command's first process alone.

@@ -45,9 +45,7 @@ func (s *server) serve() {
 		case h.Op == opArm:
 			err = s.arm(h, body)
 		case h.Op == opStandby:
-			if h.Flags&flagAtOnce != 0 || s.requests.staysQuiet(standbyDelay) {
-				s.startStandby(string(body))
-			}
+			s.startStandby(string(body))
 		default:
 			err = s.run(h, files, body)
 		}

@@ -3,7 +3,6 @@ package reaper
 import (
 	"errors"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,10 +30,6 @@ func stampOf(program string) stamp {
 
 // maxOrder leaves a longer command line to an ordinary start, whose failure says that it is too long.
 const maxOrder = 100 << 10
-
-// standbyDelay lets the last command's result reach its caller before a standby starts. Loading a
-// program would compete with that for a processor.
-const standbyDelay = 2 * time.Millisecond
 
 // startStandby may fail, and then the next command starts the ordinary way.
 func (s *server) startStandby(program string) {

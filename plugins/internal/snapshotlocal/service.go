@@ -20,8 +20,8 @@ import (
 // maxIdle bounds the workspaces that stay watched with no call in them.
 const maxIdle = 8
 
-// replyFirst is a short delay for work that follows a reply, so that the goroutine which sends the reply runs first.
-const replyFirst = 50 * time.Microsecond
+// replyFirst is how long the work that follows a reply waits, so that the call's result reaches its caller first.
+const replyFirst = time.Millisecond
 
 // service is the seam.
 type service struct {
@@ -122,7 +122,10 @@ func (s *service) End(ctx context.Context, scope sdk.SnapshotScope, call int64) 
 		record = begun.public(nil, nil)
 		record.Pruned, w.pruned = w.pruned, 0
 		s.tidying.Go(func() {
-			time.Sleep(replyFirst)
+			select {
+			case <-time.After(replyFirst):
+			case <-w.wanted:
+			}
 			_ = conclude(context.WithoutCancel(ctx), func() error {
 				defer func() { w.leavePruned(w.tidy("")) }()
 				return os.Remove(w.openPath(id))

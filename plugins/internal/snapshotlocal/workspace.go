@@ -34,6 +34,8 @@ type workspace struct {
 	users int
 	// busy is held for a turn, and guards the rest.
 	busy chan struct{}
+	// wanted says that a turn is waiting for busy, to a holder that would otherwise take its time.
+	wanted chan struct{}
 
 	owner     string
 	ownership *filelock.Lock
@@ -49,7 +51,7 @@ type workspace struct {
 func newWorkspace(c config, scope sdk.SnapshotScope) *workspace {
 	return &workspace{
 		tracker: tracker{config: c, root: scope.Root, store: objects.New(scope.Store)},
-		dir:     scope.Store, busy: make(chan struct{}, 1), owner: rand.Text(), running: map[callID]running{},
+		dir:     scope.Store, busy: make(chan struct{}, 1), wanted: make(chan struct{}), owner: rand.Text(), running: map[callID]running{},
 	}
 }
 
@@ -64,11 +66,14 @@ const turnPatience = 2 * time.Minute
 
 // occupy waits for this process's other requests. The caller then owes a call of leave.
 func (w *workspace) occupy(ctx context.Context) error {
-	select {
-	case w.busy <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	for {
+		select {
+		case w.busy <- struct{}{}:
+			return nil
+		case w.wanted <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 
