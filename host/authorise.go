@@ -171,6 +171,12 @@ type petition struct {
 
 // escalate puts a petition to a person, and returns the request that they allowed.
 func (c *call) escalate(ctx context.Context, pt petition, describe describer) (request, error) {
+	if pt.disabled == nil && c.rt.exposesCredentials(c.provider, pt.wider.mode) {
+		// Nobody is asked to allow a call that would then be refused.
+		if err := c.rt.refuseGaps([]sdk.Gap{sdk.GapCredentials}); err != nil {
+			return request{}, err
+		}
+	}
 	asked := make([]policy.Grant, len(pt.lacking))
 	for i, g := range pt.lacking {
 		asked[i], asked[i].Lifts = g.Grant, true

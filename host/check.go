@@ -26,13 +26,20 @@ func (s *Session) Check(ctx context.Context) error {
 		return err
 	}
 	p, err := s.plan(request{provider: by, state: state, trial: true})
-	if err != nil || !by.onSite() || p.Policy.Mode == sdk.DangerFullAccess {
+	if err != nil {
 		return err
 	}
+	var known []sdk.Gap
+	if s.rt.deployment.Policy.RequireFull {
+		known = s.knownGaps(by, p)
+	}
+	if !by.onSite() || p.Policy.Mode == sdk.DangerFullAccess {
+		return s.rt.refuseGaps(known)
+	}
 	enforced, err := p.site.Enforced(ctx, p.Policy)
-	if gaps := slices.Concat(enforced.Gaps, p.Gaps); err == nil && enforced.Backend != "" && p.Policy.RequireFull && len(gaps) > 0 {
+	if gaps := slices.Concat(enforced.Gaps, known); err == nil && enforced.Backend != "" && p.Policy.RequireFull && len(gaps) > 0 {
 		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and the %s runner has the gaps %v here", enforced.Backend, gaps).
 			WithFix("docs/security.md says how to close each gap; or unset require_full_enforcement")
 	}
-	return err
+	return cmp.Or(err, s.rt.refuseGaps(known))
 }

@@ -183,18 +183,11 @@ func (s *Session) admit(req request) (_ plan, refusal error) {
 		// A shell that is given no trusted PATH makes one from the command's.
 		p.TrustedPath = cmp.Or(p.TrustedPath, os.DevNull)
 	}
-	p.gaps = s.undeclared(req.provider, p)
-	if !req.provider.files {
-		p.gaps = append(p.gaps, p.Gaps...)
-	}
-	if p.Unrecorded != "" && !req.provider.files {
-		p.gaps = append(p.gaps, sdk.GapRunnerPath)
-	}
+	p.gaps = s.knownGaps(req.provider, p)
 	p.audited = req.provider.onSite() && p.Policy.Mode != sdk.DangerFullAccess
 	p.needsWitness = req.provider.Features == (sdk.FeatureSet{}) && len(p.Policy.MissingNames()) > 0
-	if p.Policy.RequireFull && len(p.gaps) > 0 {
-		return plan{}, sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and this call has the gaps %v", p.gaps).
-			WithFix("docs/security.md says how to close each gap; or unset require_full_enforcement")
+	if err := s.rt.refuseGaps(p.gaps); err != nil {
+		return plan{}, err
 	}
 	if req.provider.files {
 		return p, nil
@@ -203,6 +196,31 @@ func (s *Session) admit(req request) (_ plan, refusal error) {
 		return plan{}, err
 	}
 	return s.lend(p, req)
+}
+
+// knownGaps returns the gaps that the host knows a plan to have before anything runs.
+func (s *Session) knownGaps(by provider, p plan) []sdk.Gap {
+	gaps := s.undeclared(by, p)
+	if by.files {
+		return gaps
+	}
+	gaps = append(gaps, p.Gaps...)
+	if p.Unrecorded != "" && p.Policy.Mode != sdk.DangerFullAccess {
+		gaps = append(gaps, sdk.GapRunnerPath)
+	}
+	if s.rt.exposesCredentials(by, p.mode) {
+		gaps = append(gaps, sdk.GapCredentials)
+	}
+	return gaps
+}
+
+// refuseGaps refuses a call with any gap, in any mode, if the deployment requires full enforcement.
+func (r *Runtime) refuseGaps(gaps []sdk.Gap) error {
+	if !r.deployment.Policy.RequireFull || len(gaps) == 0 {
+		return nil
+	}
+	return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and this call has the gaps %v", gaps).
+		WithFix("docs/security.md says how to close each gap; or unset require_full_enforcement")
 }
 
 // undeclared returns a gap for each feature that the plan relies on and the provider has not declared.

@@ -99,12 +99,16 @@ func (r *Runtime) exposedCredentials() []string {
 	return slices.DeleteFunc(slices.Clone(r.deployment.Policy.Guarded), func(name string) bool { return r.resolver.Getenv(name) == "" })
 }
 
-// withCredentialsGap adds the gap to the report of a command that has no sandbox, and so can read a
+// exposesCredentials reports whether a call is a command that has no sandbox, and so can read a
 // credential's value from this process. Wiping the value from this process would not close the gap,
 // since the process that started Cordon has it too.
+func (r *Runtime) exposesCredentials(by provider, mode sdk.Mode) bool {
+	return mode == sdk.DangerFullAccess && !by.files && by.World == sdk.HostWorld && len(r.exposedCredentials()) > 0
+}
+
+// withCredentialsGap adds the plan's gap to the report of a command that has no sandbox.
 func (e *execution) withCredentialsGap(report *sdk.Report) *sdk.Report {
-	here := e.call.provider.World == sdk.HostWorld
-	if report == nil || report.Mode != sdk.DangerFullAccess || !here || len(e.call.rt.exposedCredentials()) == 0 {
+	if report == nil || !slices.Contains(e.plan.gaps, sdk.GapCredentials) {
 		return report
 	}
 	whole := *report

@@ -3,6 +3,7 @@ package proxy
 import (
 	"net"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/itest/harness"
@@ -18,9 +19,17 @@ func TestFullAccessBesideACredentialIsAGap(t *testing.T) {
 	if got := gaps("workspace-write"); len(got) > 0 {
 		t.Errorf("in the sandbox: %v", got)
 	}
+	e.Policy("require_full_enforcement = true")
+	asked := e.MCP().Call("bash", harness.Args{"command": "touch ran", "sandbox_permissions": "danger-full-access", "justification": "to test"})
+	for _, text := range []string{e.Run("touch ran", "--mode", "danger-full-access").Stderr, asked.Text} {
+		if !strings.Contains(text, "requires full enforcement, and this call has the gaps [credentials]") {
+			t.Errorf("with full enforcement required: %s", text)
+		}
+	}
+	e.WantMissing("ran")
 	e.Unsetenv("DEMO")
-	if got := gaps("danger-full-access"); len(got) > 0 {
-		t.Errorf("with no value to read: %v", got)
+	if got := e.JSON("touch ran", "--mode", "danger-full-access"); got.ExitCode != 0 || len(got.Sandbox.Gaps) > 0 {
+		t.Errorf("with no value to read: %+v", got)
 	}
 }
 
