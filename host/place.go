@@ -46,6 +46,15 @@ func (r *Runtime) placeWorld() string {
 	return r.shellTraits.World
 }
 
+// PlaceRoot returns the deployment's workspace_root if that is a path in each session's place, and otherwise "".
+// It needs the shell plugin to have been started.
+func (r *Runtime) PlaceRoot() string {
+	if r.places == nil {
+		return ""
+	}
+	return r.deployment.Policy.WorkspaceRoot
+}
+
 // site returns the machine that holds the workspace. A place must have been reached first.
 func (s *Session) site() (site.Site, error) {
 	if s.place == nil {

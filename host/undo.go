@@ -49,7 +49,15 @@ func (s *Session) Records(ctx context.Context, opts RecordsOptions) ([]sdk.Recor
 }
 
 func (s *Session) needRecords() error {
+	state, err := s.log.State()
+	if err != nil {
+		return err
+	}
 	switch d := s.rt.deployment; {
+	// A runtime that did not start the shell plugin knows of the place only from the log.
+	case s.place != nil || state.Place.Key != "":
+		return sdk.NewError(sdk.ErrUndoUnavailable, "the session's workspace is in %s, and only calls on this machine's files are recorded",
+			sdk.Visible(cmp.Or(state.Place.World, s.rt.placeWorld()))).WithFix("use git in the workspace to see and reverse changes")
 	case d.Plugin(sdk.SeamSnapshot) == nil:
 		return sdk.Errorf(sdk.ErrUndoUnavailable, "the deployment has no snapshot plugin, so it records no call. %s", d.HowToAdd(sdk.SeamSnapshot))
 	case s.rt.snapshot == nil:

@@ -138,6 +138,27 @@ func TestWhatNeedsThisMachineIsRefused(t *testing.T) {
 	wantIn(t, c.Run("true").Stderr, "INVALID_CONFIG", "cannot record", "publish_ports")
 }
 
+func TestUndoSaysThatAPlaceIsNotRecorded(t *testing.T) {
+	c := once(t)
+	c.Run("touch f", "--session", "s")
+	for _, command := range []string{"undo", "changes"} {
+		wantIn(t, c.Cordon(command, "--session", "s").Stderr, "UNDO_UNAVAILABLE", "only calls on this machine's files are recorded")
+	}
+}
+
+func TestAnEditorsSessionHasThePlacesRoot(t *testing.T) {
+	c := once(t)
+	// The agent repeats the request that it gets on stderr, and ends.
+	cmd := c.Command("acp", "--", "sh", "-c", "head -n 1 >&2")
+	editor, err := cmd.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = fmt.Fprintf(editor, `{"jsonrpc":"2.0","id":1,"method":"session/new","params":{"cwd":%q,"mcpServers":[]}}`+"\n", c.O)
+	out, _ := cmd.CombinedOutput()
+	wantIn(t, string(out), fmt.Sprintf(`"--workspace",%q`, c.root))
+}
+
 func TestLimitsThatNothingEnforcesAreAGap(t *testing.T) {
 	c := once(t)
 	if f := c.JSON("true", "--processes", "7"); f.ExitCode != 0 || !slices.Contains(f.Sandbox.Gaps, "limits") {

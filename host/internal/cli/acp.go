@@ -73,13 +73,18 @@ func (p *acpProxy) server(ctx context.Context, session, dir string) (acp.Server,
 	if err != nil {
 		return acp.Server{}, err
 	}
-	rt, err := p.open(ctx, host.Options{Seams: noSeams, Workspace: cmp.Or(p.workspace, dir)})
+	rt, err := p.open(ctx, host.Options{Seams: []sdk.Seam{sdk.SeamShell}, Workspace: cmp.Or(p.workspace, dir)})
 	if err != nil {
 		return acp.Server{}, err
 	}
 	defer p.close(rt)
 	loaded, mode := rt.Composition(), p.mode
-	if p.workspace == "" && mode == "" && rt.HoldsHome() {
+	switch {
+	case p.workspace != "":
+	case rt.PlaceRoot() != "":
+		// The editor's folder is on this machine, and the workspace is not.
+		loaded.Workspace = rt.PlaceRoot()
+	case mode == "" && rt.HoldsHome():
 		// An editor with no project open names the home folder.
 		mode = sdk.ReadOnly
 	}
