@@ -117,7 +117,7 @@ func rejectCommand() *cobra.Command {
 
 func answerCommand(name, short string, verdict func() sdk.Verdict) *cobra.Command {
 	return &cobra.Command{
-		Use: name + " ID", Short: short, Args: operands("ID"), ValidArgsFunction: completeRequests,
+		Use: name + " ID", Short: short, Args: listedOperand("ID", "approvals"), ValidArgsFunction: completeRequests,
 		RunE: withStore(func(_ context.Context, store *host.Store, args []string) error {
 			if err := approvalinbox.At(store.Dir()).Answer(args[0], verdict()); err != nil {
 				return err

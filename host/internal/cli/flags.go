@@ -121,6 +121,16 @@ func operands(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// listedOperand is [operands] for one name, whose values the command lister shows.
+func listedOperand(name, lister string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usagef("missing %s; `cordon %s` lists them", strings.TrimSuffix(name, "..."), lister)
+		}
+		return operands(name)(cmd, args)
+	}
+}
+
 func completeFlag[T ~string](cmd *cobra.Command, name string, values ...T) {
 	_ = cmd.RegisterFlagCompletionFunc(name, completeFrom(values...))
 }

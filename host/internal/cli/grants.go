@@ -109,7 +109,7 @@ func (g *globals) revokeCommand() *cobra.Command {
 		Long: `Take back a grant from this workspace, or from one session. A session that is
 already open loses the grant from its next call. A command that is already running
 keeps the grant until it ends, and Cordon lists such commands.`,
-		Args: operands("GRANT..."),
+		Args: listedOperand("GRANT...", "grants"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return g.withGrants(cmd.Context(), noSeams, h, args, func(session *host.Session, grant sdk.Grant) error {
 				revoked, err := session.Revoke(cmd.Context(), grant, h.scope())

@@ -191,7 +191,7 @@ func (g *globals) sessionLogCommand() *cobra.Command {
 func (g *globals) sessionRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "rm ID...", Short: "Remove sessions that are not in use, with their saved output, undo records and pods",
-		Args: operands("ID..."), ValidArgsFunction: completeSessions,
+		Args: listedOperand("ID...", "session list"), ValidArgsFunction: completeSessions,
 		RunE: withStore(func(ctx context.Context, store *host.Store, ids []string) error {
 			var errs []error
 			for _, id := range ids {
