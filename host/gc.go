@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/host/internal/agenthome"
+	"github.com/cordon/cordon/host/internal/audit"
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
@@ -31,7 +32,8 @@ type GCOptions struct {
 // Garbage is one thing that [Store.GC] removed.
 type Garbage struct {
 	// Kind is "session", "draft" (a file that a killed process left half made), "spill", "cache", "agent" (the home
-	// of a confined agent), "snapshots" (those of one workspace) or "record" (the note that a folder, which is now gone, was once writable).
+	// of a confined agent), "snapshots" (those of one workspace), "owned" (the digests of one workspace's hooks and settings)
+	// or "record" (the note that a folder, which is now gone, was once writable).
 	Kind string
 	Path string
 	// Size is in bytes.
@@ -56,11 +58,12 @@ func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
 	spills, spillsErr := s.spillCandidates()
 	caches, cachesErr := s.cacheCandidates()
 	records, recordsErr := s.recordCandidates()
-	snapshots, snapshotsErr := s.snapshotCandidates()
-	errs := []error{logsErr, spillsErr, cachesErr, recordsErr, snapshotsErr}
+	snapshots, snapshotsErr := s.undoCandidates("snapshots", policy.SnapshotDir(s.dir), policy.CacheName)
+	owned, ownedErr := s.undoCandidates("owned", audit.OwnedDir(s.dir), audit.OwnedName)
+	errs := []error{logsErr, spillsErr, cachesErr, recordsErr, snapshotsErr, ownedErr}
 
 	var removed []Garbage
-	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches, s.agentCandidates(), records, snapshots) {
+	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches, s.agentCandidates(), records, snapshots, owned) {
 		if ctx.Err() != nil {
 			return removed, errCancelled()
 		}

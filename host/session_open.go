@@ -209,5 +209,6 @@ func (r *Runtime) localSite(root string) (_ *site.Local, release func()) {
 		local.PluginDirs = append(local.PluginDirs, filepath.Dir(p.Path))
 	}
 	local.Auditor, release = r.auditorOf(root)
+	local.Auditor.Rejoin()
 	return local, release
 }

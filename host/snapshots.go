@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cordon/cordon/host/internal/audit"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
 )
@@ -39,18 +40,19 @@ func (s *Store) removeSession(id string) error {
 	return err
 }
 
-// removeOrphanedSnapshots deletes a root's snapshots if none of its sessions is left.
+// removeOrphanedSnapshots deletes a root's snapshots, and the digests that an undo needs, if none of its sessions is left.
 func (s *Store) removeOrphanedSnapshots(root string) error {
 	sessions, err := s.Sessions()
 	if err != nil || slices.ContainsFunc(sessions, func(info SessionInfo) bool { return info.Root == root }) {
 		return err
 	}
-	return os.RemoveAll(workspaceSnapshots(s.dir, root))
+	return errors.Join(os.RemoveAll(workspaceSnapshots(s.dir, root)), os.RemoveAll(filepath.Join(audit.OwnedDir(s.dir), audit.OwnedName(root))))
 }
 
-// snapshotCandidates are the stores of workspaces with no open session. Each was last used when one of its sessions was.
-func (s *Store) snapshotCandidates() (found []candidate, _ error) {
-	entries, err := os.ReadDir(policy.SnapshotDir(s.dir))
+// undoCandidates are the entries of dir for workspaces with no open session. nameOf gives a root's entry, which was
+// last used when one of the root's sessions was.
+func (s *Store) undoCandidates(kind, dir string, nameOf func(root string) string) (found []candidate, _ error) {
+	entries, err := os.ReadDir(dir)
 	if missing(err) {
 		return nil, nil
 	}
@@ -63,15 +65,15 @@ func (s *Store) snapshotCandidates() (found []candidate, _ error) {
 		if err != nil {
 			continue
 		}
-		path, used, live := filepath.Join(policy.SnapshotDir(s.dir), entry.Name()), info.ModTime(), false
+		path, used, live := filepath.Join(dir, entry.Name()), info.ModTime(), false
 		// The most recently used comes last.
 		for _, session := range slices.Backward(sessions) {
-			if policy.CacheName(session.Root) == entry.Name() {
+			if nameOf(session.Root) == entry.Name() {
 				used, live = session.Modified, live || session.Live
 			}
 		}
 		if !live {
-			found = append(found, candidate{Garbage{"snapshots", path, treeSize(path)}, used, func() error { return os.RemoveAll(path) }})
+			found = append(found, candidate{Garbage{kind, path, treeSize(path)}, used, func() error { return os.RemoveAll(path) }})
 		}
 	}
 	return found, nil

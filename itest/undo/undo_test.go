@@ -377,11 +377,19 @@ func TestTheBudgetPrunesTheOldest(t *testing.T) {
 func TestGCAndRemovalCoverTheStore(t *testing.T) {
 	t.Parallel()
 	e := recording(harness.New(t))
+	e.Sh("git init -q . && git config core.fsmonitor mine")
+	wantOwned := func(want int, when string) {
+		t.Helper()
+		if files, _ := filepath.Glob(e.State + "/owned/*"); len(files) != want {
+			t.Errorf("%s, owned/ holds %q", when, files)
+		}
+	}
 	succeeds(t, e.Run("head -c 900000 /dev/urandom >f", "--session", "a"))
 	succeeds(t, e.Run("rm f", "--session", "a"))
 	c := e.MCP("--session", "b")
 	works(t, c.Bash("touch g"))
 	succeeds(t, e.Cordon("gc", "--older-than", "0s"))
+	wantOwned(1, "with a session open")
 	if out := succeeds(t, e.Cordon("changes", "--session", "b")); !strings.Contains(out, "created  g") || storeSize(e) < 900000 {
 		t.Fatalf("gc took from an open session: %s", out)
 	}
@@ -395,8 +403,13 @@ func TestGCAndRemovalCoverTheStore(t *testing.T) {
 
 	wantText(t, succeeds(t, e.Cordon("gc")), "removed 0")
 	wantText(t, succeeds(t, e.Cordon("gc", "--older-than", "0s")), "snapshots")
+	wantOwned(0, "after gc")
 	succeeds(t, e.Run("echo x >f", "--session", "c"))
+	succeeds(t, e.Run("true", "--session", "d"))
+	succeeds(t, e.Cordon("session", "rm", "d"))
+	wantOwned(1, "with a session left")
 	succeeds(t, e.Cordon("session", "rm", "c"))
+	wantOwned(0, "with no session left")
 	if size := storeSize(e); size != 0 {
 		t.Errorf("the store still takes %d bytes", size)
 	}

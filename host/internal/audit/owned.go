@@ -19,8 +19,14 @@ type owned struct {
 	written map[string]bool
 }
 
+// OwnedDir holds what [Workspace.Remember] notes, in one file for each workspace. Only an undo reads it.
+func OwnedDir(stateDir string) string { return filepath.Join(stateDir, "owned") }
+
+// OwnedName is the name of a root's file in [OwnedDir].
+func OwnedName(root string) string { return digest(root) }
+
 func newOwned(stateDir, root string) owned {
-	return owned{path: filepath.Join(stateDir, "owned", digest(root))}
+	return owned{path: filepath.Join(OwnedDir(stateDir), OwnedName(root))}
 }
 
 // load treats a file that is too large, or of another format, as empty. That errs towards disarming more.
@@ -79,6 +85,14 @@ func (w *Workspace) Remember() []Finding {
 	}
 	w.owned.add(current.placed)
 	return listener.findings
+}
+
+// Rejoin says that another session begins to use the workspace. The file may have been removed with the
+// last stored session, so the next [Workspace.Remember] reads it again.
+func (w *Workspace) Rejoin() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.owned.written = nil
 }
 
 // Restored says that the call was a person's undo, which was free to write protected files. What
