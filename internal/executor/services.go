@@ -37,7 +37,7 @@ func (l *run) nameUncovered(report *sdk.Report) {
 	}
 	network := l.cmd.Policy.Network
 	abstract := slices.ContainsFunc(network.ClosedSocketPatterns, func(pattern string) bool { return strings.HasPrefix(pattern, "@") })
-	if !slices.ContainsFunc(servicePaths(network), l.isUncovered) && (!abstract || !slices.ContainsFunc(served.Abstract(), network.IsService)) {
+	if !slices.ContainsFunc(servicePaths(network), l.isUncovered) && (!abstract || !served.Abstract(network.IsService)) {
 		return
 	}
 	report.Gaps = append(report.Gaps, sdk.GapUnixSockets)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 )
@@ -16,22 +17,40 @@ var table struct {
 	text bytes.Buffer
 }
 
-// Abstract returns "@" and the name of each socket that listens in Linux's abstract namespace, in this process's network.
-func Abstract() (names []string) {
+// Abstract reports whether a socket that matches listens in Linux's abstract namespace, in this process's network.
+// It gives matches "@" and the socket's name. It is true when in doubt.
+func Abstract(matches func(name string) bool) bool {
 	const flagsColumn, listening = 3, "00010000"
+	if runtime.GOOS != "linux" {
+		return false
+	}
 	table.Lock()
 	defer table.Unlock()
-	if table.file == nil {
-		table.file, _ = os.Open("/proc/net/unix")
+	if readTable() != nil {
+		return true
 	}
-	table.text.Reset()
-	_, _ = table.text.ReadFrom(io.NewSectionReader(table.file, 0, math.MaxInt64))
 	for line := range bytes.Lines(table.text.Bytes()) {
 		if before, name, abstract := bytes.Cut(line, []byte(" @")); abstract {
-			if columns := strings.Fields(string(before)); len(columns) > flagsColumn && columns[flagsColumn] == listening {
-				names = append(names, "@"+strings.TrimSuffix(string(name), "\n"))
+			columns := strings.Fields(string(before))
+			if len(columns) > flagsColumn && columns[flagsColumn] == listening && matches("@"+strings.TrimSuffix(string(name), "\n")) {
+				return true
 			}
 		}
 	}
-	return names
+	return false
+}
+
+func readTable() (err error) {
+	if table.file == nil {
+		// A /proc that is mounted with subset=pid has no /proc/net.
+		if table.file, err = os.Open("/proc/self/net/unix"); err != nil {
+			return err
+		}
+	}
+	table.text.Reset()
+	if _, err = table.text.ReadFrom(io.NewSectionReader(table.file, 0, math.MaxInt64)); err != nil {
+		_ = table.file.Close()
+		table.file = nil
+	}
+	return err
 }

@@ -66,6 +66,21 @@ func TestWithNoUsableRunnerNothingRuns(t *testing.T) {
 	})
 }
 
+func TestALandlockProbeLeavesNoProcess(t *testing.T) {
+	e := harness.NewOn(t, "landlock", os.Getuid())
+	e.Configure("sandbox", `runners = ["landlock", "bwrap"]`, `probe_timeout = "300ms"`)
+	e.CopyBin(e.Dir + "/bin")
+	for _, ending := range []string{"exit 1", "wait"} {
+		// The child holds the lock for as long as it lives.
+		e.Sh("rm -f " + e.Bin + "/landlock-run $O/held")
+		e.WriteMode(e.Bin+"/landlock-run", "#!/bin/sh\n[ $1 = --probe ] || exit 1\nexec 9>"+e.O+"/held\nflock 9\nsleep 9 &\n"+ending+"\n", 0o755)
+		if got := e.JSON("true"); got.Sandbox.Backend == "landlock" || !e.Exists(e.O+"/held") {
+			t.Fatalf("the probe must run and fail: %+v", got)
+		}
+		e.Sh("flock --wait 3 $O/held true")
+	}
+}
+
 func TestAPlantedBwrapIsNeverRun(t *testing.T) {
 	harness.On(t, "bwrap", func(t *testing.T, e *harness.Env) {
 		fakeBwrap(e, e.W+"/bin", "touch "+e.O+"/planted")

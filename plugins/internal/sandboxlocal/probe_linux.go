@@ -36,7 +36,7 @@ func runInNamespaces(ctx context.Context, spec process.Spec) (process.Exit, erro
 	return exit, err
 }
 
-// runAlone runs a probe that starts no other process, and so needs no reaper.
+// runAlone runs a probe that should start no other process, and so needs no reaper. Its process group ends with it all the same.
 func runAlone(ctx context.Context, spec process.Spec) (process.Exit, error) {
 	return runChild(ctx, spec, &syscall.SysProcAttr{Setsid: true})
 }
@@ -66,6 +66,9 @@ func runChild(ctx context.Context, spec process.Spec, sys *syscall.SysProcAttr) 
 	}
 	if !disarm() {
 		<-killed
+	}
+	if sys.Setsid {
+		_ = unix.Kill(-pid, unix.SIGKILL)
 	}
 	status, err := reaper.ReapChild(pid)
 	return process.ExitOf(status), err
