@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cordon/cordon/host/internal/home"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
@@ -19,7 +21,7 @@ import (
 // placement is a session's tie to its place, under a shell with [sdk.FeaturePlaces]. A subagent's session shares its parent's.
 type placement struct {
 	// turn is held while the place is entered.
-	turn   chan struct{}
+	turn   *semaphore.Weighted
 	remote atomic.Pointer[site.Remote]
 	// sessions counts those that are open.
 	sessions atomic.Int32
@@ -31,7 +33,7 @@ type placement struct {
 }
 
 func newPlacement(stored bool) *placement {
-	p := &placement{turn: make(chan struct{}, 1)}
+	p := &placement{turn: semaphore.NewWeighted(1)}
 	if !stored {
 		p.ephemeralKey = placeKey(rand.Text())
 	}
@@ -97,12 +99,10 @@ func (s *Session) reach(ctx context.Context) error {
 	if s.place == nil {
 		return nil
 	}
-	select {
-	case s.place.turn <- struct{}{}:
-		defer func() { <-s.place.turn }()
-	case <-ctx.Done():
+	if s.place.turn.Acquire(ctx, 1) != nil {
 		return errCancelled()
 	}
+	defer s.place.turn.Release(1)
 	owner, err := s.rt.placeOwner()
 	if err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/jobs"
@@ -42,7 +44,7 @@ type Session struct {
 	commands commandCount
 	// changing is held by one write or edit at a time, until its result is logged, so that the next one
 	// finds the file's new version in the log.
-	changing chan struct{}
+	changing *semaphore.Weighted
 
 	// life ends when the session begins to close.
 	life  context.Context

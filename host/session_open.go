@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cordon/cordon/host/internal/capture"
 	"github.com/cordon/cordon/host/internal/grants"
 	"github.com/cordon/cordon/host/internal/home"
@@ -183,7 +185,7 @@ func (r *Runtime) adopt(log *sessionlog.Log, approve sdk.Asker, shared *placemen
 	spills := func() *capture.Spills {
 		return capture.NewSpills(r.store.spillDir(), log.Header().ID, r.store.logs().Live)
 	}
-	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), changing: make(chan struct{}, 1), noticed: map[string]bool{}}
+	s := &Session{rt: r, log: log, approve: approve, spills: spills(), runSpills: spills(), changing: semaphore.NewWeighted(1), noticed: map[string]bool{}}
 	s.proxyKit = proxykit.New(r.store.dir)
 	s.machine, s.workspaceGrants = rand.Text(), grants.NewStore(r.store.dir, s.Root())
 	if r.places != nil {

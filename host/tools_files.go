@@ -131,12 +131,10 @@ func (c *call) change(ctx context.Context, args tools.Args, ch change) Result {
 
 // takeTurn waits for the session's other changes, and returns the end of the turn.
 func (s *Session) takeTurn(ctx context.Context) (func(), error) {
-	select {
-	case s.changing <- struct{}{}:
-		return func() { <-s.changing }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := s.changing.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	return func() { s.changing.Release(1) }, nil
 }
 
 func (c *call) applyTo(ctx context.Context, t target, ch change, p plan) (sdk.WriteResult, error) {

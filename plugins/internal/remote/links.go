@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cordon/cordon/internal/protocol/duplex"
 	"github.com/cordon/cordon/internal/protocol/wire"
 	"github.com/cordon/cordon/sdk"
@@ -47,7 +49,7 @@ func (l *link) alive() bool {
 // slot holds the link of one key.
 type slot struct {
 	// turn is held while the link is looked at or made.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	link atomic.Pointer[link]
 	// users and expiry are guarded by the mutex of the links.
 	users  int
@@ -75,7 +77,7 @@ func (ls *links) use(key string) (_ *slot, release func()) {
 	defer ls.mu.Unlock()
 	s := ls.slots[key]
 	if s == nil {
-		s = &slot{turn: make(chan struct{}, 1)}
+		s = &slot{turn: semaphore.NewWeighted(1)}
 		s.expiry = time.AfterFunc(unusedLimit, func() { ls.expire(key, s) })
 		ls.slots[key] = s
 	}
@@ -118,12 +120,10 @@ func (ls *links) Close() error {
 }
 
 func (s *slot) takeTurn(ctx context.Context) (end func(), _ error) {
-	select {
-	case s.turn <- struct{}{}:
-		return func() { <-s.turn }, nil
-	case <-ctx.Done():
+	if s.turn.Acquire(ctx, 1) != nil {
 		return nil, sdk.Errorf(sdk.ErrCancelled, "the call was cancelled while the session's place was starting; nothing ran")
 	}
+	return func() { s.turn.Release(1) }, nil
 }
 
 // enter asks the keeper only when there is no connection that was made for the same request.
