@@ -101,8 +101,13 @@ func (e *execution) announce(started func(*sdk.Report)) func(*sdk.Report) {
 func (e *execution) run(do func() (sdk.Outcome, error)) (outcome sdk.Outcome, err error) {
 	do, after := e.recorded(do)
 	defer after()
-	done := e.useGrants()
-	defer func() { done(e.cutOff(err)) }()
+	done, lent := e.useGrants(), e.plan.lent
+	defer func() {
+		done()
+		if !e.cutOff(err) {
+			lent.GiveBack()
+		}
+	}()
 	defer func() { outcome = failedAtLimit(outcome) }()
 	if !e.plan.audited {
 		e.rememberOwned()

@@ -60,19 +60,13 @@ func (p plan) makeParents(file string) error {
 }
 
 // useGrants shows other processes that a command is running with its grants, until done is called.
-func (e *execution) useGrants() (done func(cutOff bool)) {
+func (e *execution) useGrants() (done func()) {
 	e.mu.Lock()
 	e.ran = true
 	e.mu.Unlock()
 	c, inForce := e.call, e.plan.inForce()
-	lent := e.plan.lent
-	giveBack := func(cutOff bool) {
-		if !cutOff {
-			lent.GiveBack()
-		}
-	}
 	if len(inForce) == 0 || c.provider.files {
-		return giveBack
+		return func() {}
 	}
 	holder := grants.Holder{
 		Root: sessionlog.Text(c.Root()), Session: c.ID(), Command: sessionlog.Text(c.command),
@@ -84,12 +78,9 @@ func (e *execution) useGrants() (done func(cutOff bool)) {
 	end, err := grants.Announce(c.rt.store.dir, holder)
 	if err != nil {
 		c.notify(fmt.Sprint("`cordon revoke` will not list this session's running commands: ", err))
-		end = func() {}
+		return func() {}
 	}
-	return func(cutOff bool) {
-		end()
-		giveBack(cutOff)
-	}
+	return end
 }
 
 // abandon cleans up after a plan whose command never started.
