@@ -113,11 +113,15 @@ func whys(p plan, denials []sdk.Denial) (lines []string) {
 func (p plan) rulesOf(denials []sdk.Denial) []sdk.Rule {
 	paths, rules := make([]string, len(denials)), make([]sdk.Rule, len(denials))
 	for i, d := range denials {
-		paths[i], rules[i] = d.Path, p.Policy.Decide(d.Path)
+		paths[i] = d.Path
 	}
-	explained, _ := p.site.Explain(p.Policy, paths...)
-	for i, e := range explained {
-		rules[i] = e.Rule
+	explained, err := p.site.Explain(p.Policy, paths...)
+	for i, path := range paths {
+		if err == nil {
+			rules[i] = explained[i].Rule
+		} else {
+			rules[i] = p.Policy.Decide(path)
+		}
 	}
 	return rules
 }

@@ -36,12 +36,8 @@ func newRunners(sandbox sdk.Sandbox, options Options) *runners {
 	return r
 }
 
-func (r *runners) Survey(ctx context.Context) ([]sdk.BackendStatus, error) {
-	return r.Sandbox.(sdk.Surveyor).Survey(ctx)
-}
-
 func (r *runners) findUnusable() (string, error) {
-	verdicts, err := r.Survey(context.Background())
+	verdicts, err := r.Sandbox.(sdk.Surveyor).Survey(context.Background())
 	var reasons []string
 	for _, v := range verdicts {
 		if v.Usable {

@@ -106,7 +106,7 @@ func (k *keeper) Diagnose(ctx context.Context, place sdk.Place) *sdk.Error {
 		countDown()
 		pod = podWithUID(pods, place.Instance)
 		if end := ending(pod); end != nil {
-			k.visits.noteFate(v, end.fate)
+			k.visits.noteFate(v, end.fate())
 			fault = end.error(pod)
 		} else {
 			fault = restarted(pod, v.containerID)

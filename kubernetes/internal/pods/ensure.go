@@ -159,7 +159,7 @@ func (s *start) spent() bool {
 	}
 	end := ending(s.pod)
 	if end != nil {
-		s.replaces = end.fate
+		s.replaces = end.fate()
 	}
 	return end != nil || s.job.DeletionTimestamp != nil
 }

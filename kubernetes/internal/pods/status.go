@@ -14,16 +14,19 @@ import (
 // end is why a pod will never run a command again.
 type end struct {
 	code sdk.Code
-	// fate is as in [sdk.PlaceInfo.Replaces], and starts with "it".
-	fate, fix string
+	// what is a sentence about the pod without its subject, such as "was deleted".
+	what, fix string
 }
+
+// fate is as in [sdk.PlaceInfo.Replaces].
+func (e *end) fate() string { return "it " + e.what }
 
 const nextCall = "the next call starts a new pod"
 
 // ending reads from a pod's status why it has ended, or is about to. It returns nil for a pod that has not. A nil pod is one that is gone.
 func ending(pod *corev1.Pod) *end {
 	if pod == nil {
-		return &end{sdk.ErrPlaceUnavailable, "it was deleted or evicted", nextCall}
+		return &end{sdk.ErrPlaceUnavailable, "was deleted or evicted", nextCall}
 	}
 	over := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	disruption, last := condition(pod, corev1.DisruptionTarget), mainStatus(pod).State.Terminated
@@ -31,24 +34,24 @@ func ending(pod *corev1.Pod) *end {
 	case !over:
 		return nil
 	case pod.Status.Reason == "Evicted":
-		return &end{sdk.ErrEvicted, "it was evicted (" + brief(pod.Status.Message) + ")",
+		return &end{sdk.ErrEvicted, "was evicted (" + brief(pod.Status.Message) + ")",
 			nextCall + "; keep within workspace_size, and request the memory and disk that the work needs"}
 	case disruption.Status == corev1.ConditionTrue:
-		return &end{sdk.ErrEvicted, "it was evicted (" + brief(cmp.Or(disruption.Message, disruption.Reason)) + ")",
+		return &end{sdk.ErrEvicted, "was evicted (" + brief(cmp.Or(disruption.Message, disruption.Reason)) + ")",
 			nextCall + "; workspace_claim keeps the files through an eviction"}
 	case pod.Status.Phase == corev1.PodSucceeded:
-		return &end{sdk.ErrPlaceUnavailable, "it was idle for too long", nextCall + "; raise idle to keep pods for longer"}
+		return &end{sdk.ErrPlaceUnavailable, "was idle for too long", nextCall + "; raise idle to keep pods for longer"}
 	case pod.DeletionTimestamp != nil:
-		return &end{sdk.ErrPlaceUnavailable, "it was deleted", nextCall}
+		return &end{sdk.ErrPlaceUnavailable, "was deleted", nextCall}
 	case strings.HasPrefix(pod.Status.Reason, "OutOf"):
-		return &end{sdk.ErrUnschedulable, "it was turned away by its node (" + brief(pod.Status.Message) + ")", roomFix}
+		return &end{sdk.ErrUnschedulable, "was turned away by its node (" + brief(pod.Status.Message) + ")", roomFix}
 	case last != nil && last.Reason == "OOMKilled":
-		return &end{sdk.ErrOutOfMemory, "it ran out of memory", nextCall + "; " + memoryFix}
+		return &end{sdk.ErrOutOfMemory, "ran out of memory", nextCall + "; " + memoryFix}
 	}
 	if fault := obstacle(pod, false, true); fault != nil {
-		return &end{fault.Code, "it failed (" + fault.Message + ")", fault.Fix}
+		return &end{fault.Code, "failed (" + fault.Message + ")", fault.Fix}
 	}
-	return &end{sdk.ErrPlaceUnavailable, "it failed (" + brief(cmp.Or(pod.Status.Message, pod.Status.Reason, "no reason was given")) + ")", nextCall}
+	return &end{sdk.ErrPlaceUnavailable, "failed (" + brief(cmp.Or(pod.Status.Message, pod.Status.Reason, "no reason was given")) + ")", nextCall}
 }
 
 func (e *end) error(pod *corev1.Pod) *sdk.Error {
@@ -56,7 +59,7 @@ func (e *end) error(pod *corev1.Pod) *sdk.Error {
 	if pod != nil {
 		name = nameOf(pod)
 	}
-	return sdk.NewError(e.code, "the %s%s", name, strings.TrimPrefix(e.fate, "it")).WithFix("%s", e.fix)
+	return sdk.NewError(e.code, "the %s %s", name, e.what).WithFix("%s", e.fix)
 }
 
 const (
