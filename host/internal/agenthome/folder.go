@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/internal/regular"
 )
 
@@ -88,19 +89,7 @@ func (f folder) write(name string, content []byte, perm fs.FileMode) error {
 			return err
 		}
 	}
-	draft := path.Join(path.Dir(name), ".cordon-"+rand.Text())
-	file, err := f.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = f.Rename(draft, name)
-	}
-	if err != nil {
-		_ = f.Remove(draft)
-	}
-	return err
+	return atomicfile.ReplaceIn(f.Root, name, path.Join(path.Dir(name), ".cordon-"+rand.Text()), perm, atomicfile.Bytes(content))
 }
 
 // link makes name a link to target, whatever it was.

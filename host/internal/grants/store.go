@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/host/internal/filestat"
 	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/host/internal/sessionlog"
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/internal/filelock"
 	"github.com/cordon/cordon/sdk"
 )
@@ -149,13 +150,5 @@ func (s *Store) replace(file stored) error {
 		return err
 	}
 	// The lock makes the name this process's own, and the next writer replaces what a crash left.
-	f, err := os.OpenFile(s.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|filelock.OpenFlags, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(append(data, '\n'))
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return os.Rename(f.Name(), s.path)
+	return atomicfile.Replace(s.path, s.path+".new", atomicfile.Synced(append(data, '\n')))
 }

@@ -2,13 +2,13 @@ package policy
 
 import (
 	"crypto/rand"
-	"errors"
 	"io"
 	"os"
 	"path"
 	"strings"
 	"syscall"
 
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/internal/lazyre"
 	"github.com/cordon/cordon/sdk"
 )
@@ -76,15 +76,8 @@ func (c toolCache) copyIn(from, to string) error {
 		return err
 	}
 	// A Cargo that is running must not see half a file.
-	draft := to + "." + rand.Text()
-	f, err := cache.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	return atomicfile.ReplaceIn(cache, to, to+"."+rand.Text(), 0o600, func(f *os.File) error {
+		_, err := io.Copy(f, source)
 		return err
-	}
-	defer func() { _ = cache.Remove(draft) }()
-	_, err = io.Copy(f, source)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return cache.Rename(draft, to)
+	})
 }

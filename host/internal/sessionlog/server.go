@@ -2,12 +2,14 @@ package sessionlog
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -68,14 +70,5 @@ func (d Dir) writeServer(path string, s Server) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(d.logs(), draftPrefix+"*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(f.Name()) }()
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return atomicfile.Replace(path, filepath.Join(d.logs(), draftPrefix+rand.Text()), atomicfile.Bytes(data))
 }

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/internal/regular"
 	"github.com/cordon/cordon/sdk"
 )
@@ -75,16 +77,10 @@ func put(path string, c content) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".cordon-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	_, err = draft.Write(c.text)
-	if err = errors.Join(err, keepOwner(draft, path), draft.Chmod(c.mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return atomicfile.Replace(path, filepath.Join(filepath.Dir(path), ".cordon-"+rand.Text()), func(f *os.File) error {
+		_, err := f.Write(c.text)
+		return errors.Join(err, keepOwner(f, path), f.Chmod(c.mode), f.Sync())
+	})
 }
 
 // draft is a file as it is, and as it will be.

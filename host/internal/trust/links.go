@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/host/internal/filestat"
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/sdk/safepath"
 )
 
@@ -121,13 +123,6 @@ func readLinkSurvey(path string) (s linkSurvey, err error) {
 }
 
 func (s linkSurvey) write(path string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-	if err := errors.Join(gob.NewEncoder(draft).Encode(s), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	name := filepath.Join(filepath.Dir(path), ".new-"+rand.Text())
+	return atomicfile.Replace(path, name, func(f *os.File) error { return gob.NewEncoder(f).Encode(s) })
 }

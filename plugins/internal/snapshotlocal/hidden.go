@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/atomicfile"
 	"github.com/cordon/cordon/internal/identity"
 	"github.com/cordon/cordon/sdk"
 )
@@ -70,9 +71,7 @@ func (w *workspace) everHidden(paths []string, patterns []sdk.Pattern) []hiddenF
 	if grown {
 		// These fields always encode. A disk that is too full for this has no room for a copy either.
 		data, _ := json.Marshal(known)
-		if draft := filepath.Join(w.dir, draftName); os.WriteFile(draft, data, 0o600) == nil {
-			_ = os.Rename(draft, file)
-		}
+		_ = atomicfile.Replace(file, filepath.Join(w.dir, draftName), atomicfile.Bytes(data))
 	}
 	return slices.DeleteFunc(slices.Clone(known.Files), func(f hiddenFile) bool {
 		return !slices.Contains(paths, string(f.Path)) && !matchesAny(patterns, string(f.Path), false)

@@ -21,6 +21,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+
+	"github.com/cordon/cordon/internal/atomicfile"
 )
 
 // Hash is the first 160 bits of an object's SHA-256. The zero value stands for the empty object.
@@ -358,16 +360,7 @@ func (s *Store) rewrite(places map[Hash]place) error {
 	for h, p := range places {
 		rows = appendRow(rows, h, p)
 	}
-	draft, err := os.OpenFile(s.indexPath()+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(rows)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), s.indexPath())
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
+	if err := atomicfile.Replace(s.indexPath(), s.indexPath()+".new", atomicfile.Synced(rows)); err != nil {
 		return err
 	}
 	return s.load()
