@@ -329,3 +329,35 @@ for i in range(10):
 		e.Sh(`test -x d/plain -a d/plain -nt d -a ! -x kept -a ! -x named -a ! -x $O/old -a kept -ot d -a named -ot d -a $O/old -ot d`)
 	})
 }
+
+// A run remembers its working folder, until any thread changes it or another process calls.
+func TestARunFollowsTheWorkingFolder(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
+		got := e.JSON(python + ` -c 'import os, threading
+def make(*paths):
+    for path in paths:
+        try: os.close(os.open(path, os.O_CREAT | os.O_EXCL)); os.unlink(path)
+        except OSError: pass
+W, O = os.getcwd(), os.environ["O"]
+outside, asked, done = os.open(O, os.O_RDONLY), os.pipe(), os.pipe()
+def when_asked(do):
+    while True: i = os.read(asked[0], 1)[0]; do(i); os.write(done[1], b".")
+def ask(i): make("a", "b"); os.write(asked[1], bytes([i])); os.read(done[0], 1)
+for i in range(5):
+    make("a", "b"); os.chdir(O); make("chdir%d" % i); os.chdir(W)
+    make("a", "b"); os.fchdir(outside); make("fchdir%d" % i); os.chdir(W)
+if (child := os.fork()) == 0: os.chdir(O); when_asked(lambda i: make("process%d" % i))
+for i in range(5): ask(i)
+os.kill(child, 9); os.wait()
+threading.Thread(target=when_asked, args=(lambda i: os.chdir(O),), daemon=True).start()
+for i in range(5): ask(i); make("thread%d" % i); os.chdir(W)'`)
+		for _, way := range []string{"chdir", "fchdir", "process", "thread"} {
+			for _, round := range "01234" {
+				if path := e.O + "/" + way + string(round); !got.DeniedPath(path) {
+					t.Errorf("no denial for %s: %+v", path, got.Stderr)
+				}
+			}
+		}
+	})
+}
