@@ -45,7 +45,10 @@ func (s *Session) Explain(ctx context.Context, path string, mode sdk.Mode) (Expl
 	if err := cmp.Or(s.checkPlace(state), s.reach(ctx)); err != nil {
 		return Explanation{}, err
 	}
-	p, err := s.plan(request{provider: provider{Traits: sdk.Traits{Confines: s.rt.confined()}}, state: state, mode: mode})
+	// Where commands run decides whether a missing entry of writable is made for them.
+	asked := s.rt.commands()
+	asked.Confines = s.rt.confined()
+	p, err := s.plan(request{provider: asked, state: state, mode: mode})
 	if err != nil {
 		return Explanation{}, err
 	}

@@ -20,7 +20,7 @@ var (
 )
 
 func TestShellWriteAndExplainAgree(t *testing.T) {
-	for seed := range harness.Rounds(3, 8) {
+	for seed := range harness.Rounds(4, 8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			harness.EachBackend(t, func(t *testing.T, e *harness.Env) { agree(t, e, rand.New(rand.NewPCG(uint64(seed), 0))) })
 		})
@@ -87,7 +87,14 @@ func agree(t *testing.T, e *harness.Env, random *rand.Rand) {
 			check("read", !r.IsError, explained.Read, r)
 		}
 		r := c.Bash("printf new > '" + path + "'")
-		check("bash", wrote(), explained.Write, r)
+		// A command finds a folder at a missing entry of writable that has such a name, and can write in that.
+		if strings.Contains(r.Facts.Stderr.Text, "Is a directory") {
+			r = c.Bash("touch '" + path + "/f' && rm '" + path + "/f' && printf new")
+			check("bash, in the folder", r.Facts.Stdout.Text == "new", explained.Write, r)
+			wrote()
+		} else {
+			check("bash", wrote(), explained.Write, r)
+		}
 		read(c, path) // The session may have written a file here that has since been removed.
 		r = write(c, path, "new")
 		check("write", wrote(), explained.Write, r)
