@@ -7,12 +7,12 @@ import "github.com/cordon/cordon/internal/executor/witness"
 // [cells.takeIn] hands out only a cell that suits.
 func (p *cells) anticipate(guess Guess) {
 	p.background.Go(func() {
-		profile, launcher := witness.Profile{Watch: true, Network: guess.ClosedNetwork}, "landlock-run"
-		m := p.machines.acquire(noSession, guess.ClosedNetwork)
-		if profile.Guard = m == nil; m != nil {
+		m, launcher := p.machines.acquire(noSession, guess.ClosedNetwork), "landlock-run"
+		if m != nil {
 			defer p.releaseMachine(m)
-			profile.MountsEnforce, launcher = true, "ns-run"
+			launcher = "ns-run"
 		}
+		profile := witness.Profile{Watch: true, Network: guess.ClosedNetwork, Guard: m == nil, MountsEnforce: m != nil}
 		c, err := p.takeIn(m, placement{confined: true, profile: profile, guessed: true})
 		if err != nil {
 			return

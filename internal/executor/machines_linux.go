@@ -95,7 +95,8 @@ func (ms *machines) boot(ownNetwork bool) *reaper.Machine {
 		}
 		// One that is alive was refused its namespaces, as the next would be.
 		refused := m.Usable()
-		if m.Close(); refused {
+		m.Close()
+		if refused {
 			break
 		}
 	}

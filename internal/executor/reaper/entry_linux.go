@@ -8,11 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/internal/timerslack"
 )
-
-// exitRefused is the status of a process that was not started by its owner.
-const exitRefused = 125
 
 // Taking over in init spares these processes most of their binary's start-up. Go initialises packages in the order of
 // their names, each once its imports are done. So importing net or path/filepath, even indirectly, would put this after gRPC.
@@ -31,7 +29,7 @@ func init() {
 func become(role func()) {
 	runtime.LockOSThread()
 	if !startedByOwner(requestFD) || sealDescriptors() != nil {
-		os.Exit(exitRefused)
+		os.Exit(launch.FailureExit)
 	}
 	comm, _ := unix.BytePtrFromString(os.Args[0])
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(comm)), 0)

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/linux/launch"
 )
 
 // A command must be in its cgroup before it can fork. clone3 could start it there, but the filter on the
@@ -98,7 +100,7 @@ func init() {
 	if fd, err := strconv.Atoi(os.Args[1]); err == nil && startedByOwner(fd) {
 		passGate(fd, os.Args[2:])
 	}
-	os.Exit(exitRefused)
+	os.Exit(launch.FailureExit)
 }
 
 // passGate returns only if the program is not to be run, or cannot be.

@@ -140,7 +140,8 @@ func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 	start := ""
 	fromCwd := c.seesChdir && n.dirfd == unix.AT_FDCWD && !filepath.IsAbs(path)
 	remembered := fromCwd && here.cwdOf == c.pid
-	if here.cwdOf = 0; fromCwd {
+	here.cwdOf = 0
+	if fromCwd {
 		here.cwdOf = c.pid
 	}
 	if remembered {

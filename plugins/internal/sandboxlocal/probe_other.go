@@ -14,8 +14,5 @@ func runLikeACommand(ctx context.Context, spec process.Spec) (process.Exit, erro
 
 func hasMountSetattr() bool { return false }
 
-// runInNamespaces is never reached, since the runner that needs it is missing here.
-var runInNamespaces prober = runLikeACommand
-
-// Nor is runAlone.
-var runAlone prober = runLikeACommand
+// These are never reached, since the runners that need them are missing here.
+var runInNamespaces, runAlone prober = runLikeACommand, runLikeACommand
