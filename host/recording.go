@@ -199,15 +199,7 @@ func (r *recording) begin(c *call, p *plan) {
 		Scope: r.scope, Call: c.state.Seq, Label: r.record.Label,
 		NoCommand: c.provider.files && len(c.rt.deployment.Hooks) == 0,
 	}
-	r.err = twice(func() error { return c.rt.snapshot.Begin(r.ctx, req) })
-}
-
-// twice tries once more if the plugin died. Its restarted process finds on the disk all that it needs.
-func twice(do func() error) error {
-	if err := do(); !errors.Is(err, sdk.ErrPluginFailed) {
-		return err
-	}
-	return do()
+	r.err = c.rt.snapshot.Begin(r.ctx, req)
 }
 
 // end makes the record, however the call ended, and returns it. ok is false if nothing was begun.
@@ -219,13 +211,10 @@ func (r *recording) end() (_ sdk.Record, ok bool, _ error) {
 	defer r.mu.Unlock()
 	if r.begun && r.err == nil && !r.ended {
 		r.ended = true
-		r.err = twice(func() error {
-			record, err := r.session.rt.snapshot.End(context.WithoutCancel(r.ctx), r.scope, r.record.Call)
-			if err == nil {
-				r.record = record
-			}
-			return err
-		})
+		record, err := r.session.rt.snapshot.End(context.WithoutCancel(r.ctx), r.scope, r.record.Call)
+		if r.err = err; err == nil {
+			r.record = record
+		}
 	}
 	return r.record, r.begun, r.err
 }

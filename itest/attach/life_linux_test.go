@@ -312,7 +312,7 @@ func TestAHostThatHangsIsRefusedAndStopped(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
 	h := start(t, e)
-	h.signal(syscall.SIGSTOP)
+	procs.Stop(t, h.pid)
 	h.wantRefused(unavailable, "does not answer")
 	wantOK(t, e.Cordon("session", "stop", "s"))
 	procs.WantNone(t, "W="+e.W)

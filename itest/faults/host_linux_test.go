@@ -17,7 +17,7 @@ func TestNothingOutlivesTheHost(t *testing.T) {
 	for name, end := range map[string]func(server){
 		"killed": func(s server) {
 			// A stopped plugin cannot see its lifeline end until something wakes it.
-			s.signal(s.plugin("fs-sandbox"), syscall.SIGSTOP)
+			procs.Stop(s.t, s.plugin("fs-sandbox"))
 			s.signal(s.Cmd.Process.Pid, syscall.SIGKILL)
 		},
 		"closed": func(s server) { _ = s.Close() },

@@ -155,7 +155,7 @@ func TestHungSandboxRunsNothing(t *testing.T) {
 	e := harness.New(t)
 	s := serve(t, e)
 	s.wantConfined()
-	s.signal(s.plugin("sandbox-local"), syscall.SIGSTOP)
+	procs.Stop(t, s.plugin("sandbox-local"))
 	s.changePolicy()
 	wantFailure(t, s.Bash("touch ran"), "PLUGIN_FAILED", `"sandbox-local" hung`)
 	s.wantConfined()

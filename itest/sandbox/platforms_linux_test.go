@@ -72,7 +72,7 @@ func TestAProbeEndsWithItsPlugin(t *testing.T) {
 		for _, end := range []func(*harness.Client){
 			func(c *harness.Client) { _ = c.Close() },
 			func(c *harness.Client) {
-				_ = c.Cmd.Process.Signal(syscall.SIGSTOP)
+				procs.Stop(t, c.Cmd.Process.Pid)
 				if pid := procs.Plugin(c.Cmd.Process.Pid, "sandbox-local"); pid == 0 || syscall.Kill(pid, syscall.SIGKILL) != nil {
 					t.Error("the plugin could not be killed")
 				}

@@ -56,7 +56,7 @@ func TestAKilledUndoCanBeRunAgain(t *testing.T) {
 			} else {
 				time.Sleep(time.Duration(r.IntN(30_000)) * time.Microsecond)
 			}
-			_ = undo.Process.Signal(syscall.SIGSTOP)
+			procs.Stop(t, undo.Process.Pid)
 			killPlugin(undo.Process.Pid)
 			_ = undo.Process.Kill()
 			_ = undo.Wait()
@@ -100,7 +100,7 @@ func TestKillsDuringCallsLoseNoSnapshot(t *testing.T) {
 			works(t, c.Call("undo", args{}))
 			_ = c.Close()
 		} else {
-			_ = c.Cmd.Process.Signal(syscall.SIGSTOP)
+			procs.Stop(t, c.Cmd.Process.Pid)
 			killPlugin(c.Cmd.Process.Pid)
 			_ = c.Cmd.Process.Kill()
 			<-done
@@ -111,6 +111,19 @@ func TestKillsDuringCallsLoseNoSnapshot(t *testing.T) {
 	}
 	succeeds(t, e.Cordon("undo", "--call", fmt.Sprint(earliest)))
 	e.WantFile("first", "precious")
+}
+
+func TestAnUndoOutlivesAPluginThatDiesBeforeItWrites(t *testing.T) {
+	t.Parallel()
+	e := recording(harness.New(t))
+	e.Write("f", "precious")
+	c := e.MCP()
+	works(t, c.Bash("rm f"))
+	// A stopped plugin holds the undo's first question until the kill.
+	procs.Stop(t, procs.Plugin(c.Cmd.Process.Pid, "snapshot-local"))
+	defer time.AfterFunc(200*time.Millisecond, func() { killPlugin(c.Cmd.Process.Pid) }).Stop()
+	works(t, c.Call("undo", args{}))
+	e.WantFile("f", "precious")
 }
 
 func TestAFullDiskIsReportedAndLosesNothing(t *testing.T) {

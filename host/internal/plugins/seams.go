@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 
 	"github.com/cordon/cordon/internal/protocol/client"
 	"github.com/cordon/cordon/sdk"
@@ -104,24 +105,37 @@ func (s presets) Match(ctx context.Context, mode sdk.Mode, approval sdk.Approval
 
 type snapshot struct{ *slot }
 
+// twice is [on] for a call that does no harm if it is repeated. It asks once more if the plugin failed,
+// since a restarted snapshot plugin finds on the disk all that it needs.
+func twice[T any](ctx context.Context, s *slot, call func(*client.Process) (T, error)) (T, error) {
+	if result, err := on(ctx, s, call); !errors.Is(err, sdk.ErrPluginFailed) {
+		return result, err
+	}
+	return on(ctx, s, call)
+}
+
 func (s snapshot) Prepare(ctx context.Context, scope sdk.SnapshotScope) error {
 	_, err := on(ctx, s.slot, func(p *client.Process) (struct{}, error) { return struct{}{}, p.Snapshot().Prepare(ctx, scope) })
 	return err
 }
 
 func (s snapshot) Begin(ctx context.Context, req sdk.BeginRequest) error {
-	_, err := on(ctx, s.slot, func(p *client.Process) (struct{}, error) { return struct{}{}, p.Snapshot().Begin(ctx, req) })
+	_, err := twice(ctx, s.slot, func(p *client.Process) (struct{}, error) { return struct{}{}, p.Snapshot().Begin(ctx, req) })
 	return err
 }
 
 func (s snapshot) End(ctx context.Context, scope sdk.SnapshotScope, call int64) (sdk.Record, error) {
-	return on(ctx, s.slot, func(p *client.Process) (sdk.Record, error) { return p.Snapshot().End(ctx, scope, call) })
+	return twice(ctx, s.slot, func(p *client.Process) (sdk.Record, error) { return p.Snapshot().End(ctx, scope, call) })
 }
 
 func (s snapshot) Records(ctx context.Context, req sdk.RecordsRequest) ([]sdk.Record, error) {
-	return on(ctx, s.slot, func(p *client.Process) ([]sdk.Record, error) { return p.Snapshot().Records(ctx, req) })
+	return twice(ctx, s.slot, func(p *client.Process) ([]sdk.Record, error) { return p.Snapshot().Records(ctx, req) })
 }
 
 func (s snapshot) Undo(ctx context.Context, req sdk.UndoRequest) (sdk.UndoResult, error) {
-	return on(ctx, s.slot, func(p *client.Process) (sdk.UndoResult, error) { return p.Snapshot().Undo(ctx, req) })
+	undo := func(p *client.Process) (sdk.UndoResult, error) { return p.Snapshot().Undo(ctx, req) }
+	if req.DryRun {
+		return twice(ctx, s.slot, undo)
+	}
+	return on(ctx, s.slot, undo)
 }
