@@ -1,10 +1,10 @@
-// Package lull collects a server's garbage after its calls. Left to itself, Go would do that in the middle of one call in six.
+// Package lull puts work after the reply to a call, where it delays nobody.
 package lull
 
 import (
 	"runtime"
 	"runtime/metrics"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -15,17 +15,32 @@ const (
 	leastGarbage = 768 << 10
 )
 
-var pending atomic.Bool
+var waiting struct {
+	sync.Mutex
+	work []func()
+}
 
-// Begins is for the end of a call.
-func Begins() {
-	if !pending.Swap(true) {
-		time.AfterFunc(delay, collect)
+// Await is for the end of a call, and does work soon afterwards. The process may exit first.
+func Await(work func()) {
+	waiting.Lock()
+	defer waiting.Unlock()
+	if waiting.work = append(waiting.work, work); len(waiting.work) == 1 {
+		time.AfterFunc(delay, begin)
 	}
 }
 
-func collect() {
-	defer pending.Store(false)
+func begin() {
+	waiting.Lock()
+	all := waiting.work
+	waiting.work = nil
+	waiting.Unlock()
+	for _, work := range all {
+		work()
+	}
+}
+
+// Collect collects a server's garbage, if there is enough. Left to itself, Go would do that in the middle of one call in six.
+func Collect() {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
 	if live, all := heap[0].Value.Uint64(), heap[1].Value.Uint64(); all > live+max(leastGarbage, live/3) {

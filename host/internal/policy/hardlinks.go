@@ -41,7 +41,7 @@ type fruitlessSearch struct {
 // add records a name, unless it is one that is known already, by this mount or another.
 func (f *linkedFile) add(path string) bool {
 	known := slices.ContainsFunc(f.names, func(name string) bool {
-		return filepath.Base(name) == filepath.Base(path) && alias{filepath.Dir(name), filepath.Dir(path)}.holds()
+		return name == path || filepath.Base(name) == filepath.Base(path) && alias{filepath.Dir(name), filepath.Dir(path)}.holds()
 	})
 	if !known {
 		f.names = append(f.names, path)

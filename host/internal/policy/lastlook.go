@@ -48,7 +48,7 @@ const maxKeptNames = 1024
 func (d disk) refresh() bool {
 	// Each folder's stamp is taken before the names in it are looked at, so that no change falls between the two.
 	for path, e := range d {
-		if e.kind != sdk.KindMissing && !e.refresh(path) {
+		if !e.isOnlyAName() && !e.refresh(path) {
 			return false
 		}
 	}
@@ -58,12 +58,15 @@ func (d disk) refresh() bool {
 		if folder := d[dir]; known && folder != nil && folder.quiet && isChild(path, dir, name) {
 			continue
 		}
-		if e.kind == sdk.KindMissing && !e.refresh(path) || e.onDisk != "" && !isChild(e.onDisk, dir, new(identity.Listing).OnDisk(dir, name)) {
+		if e.isOnlyAName() && !e.refresh(path) || e.onDisk != "" && !isChild(e.onDisk, dir, new(identity.Listing).OnDisk(dir, name)) {
 			return false
 		}
 	}
 	return true
 }
+
+// isOnlyAName is true for what cannot change unless its folder does: a missing name, and a link.
+func (e *entry) isOnlyAName() bool { return e.kind == sdk.KindMissing || e.kind == sdk.KindSymlink }
 
 func (e *entry) refresh(path string) bool {
 	now := lookAt(path)

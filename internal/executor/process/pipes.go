@@ -19,7 +19,7 @@ type Pipes struct {
 // NewPipes starts copying. A nil stdin is empty, and a nil output is discarded.
 func NewPipes(stdin io.Reader, outputs ...io.Writer) (*Pipes, error) {
 	p := &Pipes{}
-	r, w, err := os.Pipe()
+	r, w, err := pipe(false, stdin != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func NewPipes(stdin io.Reader, outputs ...io.Writer) (*Pipes, error) {
 
 // Output adds a pipe that is copied to out, and returns the command's end.
 func (p *Pipes) Output(out io.Writer) (*os.File, error) {
-	r, w, err := os.Pipe()
+	r, w, err := pipe(true, false)
 	if err != nil {
 		return nil, err
 	}

@@ -88,13 +88,17 @@ func (r Ruleset) Grant(path string, rights uint64, exact bool) error {
 	return r.GrantOpen(fd, rights)
 }
 
-// GrantOpen allows rights under an open file or folder. A file keeps only file rights.
+// GrantOpen allows rights under an open file or folder. A file keeps only file rights, and a link is refused.
 func (r Ruleset) GrantOpen(fd int, rights uint64) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err
 	}
-	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFLNK:
+		return unix.ELOOP
+	case unix.S_IFDIR:
+	default:
 		rights &= fileRights
 	}
 	attr := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}

@@ -52,18 +52,13 @@ func (f *Folders) last() folder {
 	return (*f)[len(*f)-1]
 }
 
-// Open returns an O_PATH descriptor for an absolute path. The caller closes it.
+// Open returns an O_PATH descriptor for an absolute path, which is for the link itself if its last name is one. The caller closes it.
 func (f *Folders) Open(target string) (int, error) {
 	dir, name, err := f.Holding(target)
 	if err != nil {
 		return -1, err
 	}
-	fd, err := unix.Openat(dir, cmp.Or(name, "."), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err == nil && FileType(fd) == unix.S_IFLNK {
-		_ = unix.Close(fd)
-		return -1, unix.ELOOP
-	}
-	return fd, err
+	return unix.Openat(dir, cmp.Or(name, "."), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
 // FileType returns the S_IFMT bits of an open file, and those of a link if it cannot tell.

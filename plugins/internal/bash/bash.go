@@ -65,7 +65,7 @@ func (s shell) Traits(context.Context) (sdk.Traits, error) {
 }
 
 func (s shell) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams) (sdk.Outcome, error) {
-	defer lull.Begins()
+	defer lull.Await(lull.Collect)
 	if s.confines {
 		return s.Executor.Run(ctx, cmd, streams)
 	}

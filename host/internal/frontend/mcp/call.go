@@ -65,7 +65,7 @@ func (s *server) cannotAsk(client peer) bool {
 
 // callInTurn makes a call once those that it follows have ended, and ends its turn.
 func (s *server) callInTurn(ctx context.Context, call host.ToolCall, turn *turn) host.Result {
-	defer lull.Begins()
+	defer lull.Await(lull.Collect)
 	defer turn.end()
 	turn.wait(ctx)
 	return s.session.Call(ctx, call)
