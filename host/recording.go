@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/host/internal/render"
 	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/host/internal/tools"
+	"github.com/cordon/cordon/internal/stack"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -134,6 +135,9 @@ type recording struct {
 	byPerson bool
 	tool     string
 
+	starting sync.Once
+	started  chan struct{}
+
 	mu     sync.Mutex
 	begun  bool
 	scope  sdk.SnapshotScope
@@ -152,15 +156,18 @@ func (s *Session) recording(ctx context.Context, event *sessionlog.ToolCall) *re
 // maxLabel bounds how much of a command's text a record keeps.
 const maxLabel = 200
 
-// start calls [recording.begin] in the background, and returns a channel that is closed when that is done.
+// start calls [recording.begin] in the background, once, and returns a channel that is closed when that is done.
 func (r *recording) start(c *call, p *plan) <-chan struct{} {
-	begun := make(chan struct{})
-	go func() {
-		defer close(begun)
-		defer c.rt.recover(func(err error) { r.err = err })
-		r.begin(c, p)
-	}()
-	return begun
+	r.starting.Do(func() {
+		r.started = make(chan struct{})
+		go func() {
+			defer close(r.started)
+			defer c.rt.recover(func(err error) { r.err = err })
+			stack.Grow()
+			r.begin(c, p)
+		}()
+	})
+	return r.started
 }
 
 // recordAhead starts a command's recording while its policy is still being resolved, and returns a function

@@ -24,17 +24,22 @@ type spellings struct {
 }
 
 func indexSpellings(rules []sdk.Rule) spellings {
-	s := spellings{names: map[string][]string{}, ignoresCase: IgnoresCase, plainDir: new(string)}
+	s := spellings{names: make(map[string][]string, len(rules)), ignoresCase: IgnoresCase, plainDir: new(string)}
+	// Most rules are in the folder of the one before, whose names have been seen.
+	seen := ""
 	for _, rule := range rules {
 		if rule.Access.Writable() {
 			continue
 		}
-		for name := range strings.SplitSeq(rule.Path, separator) {
+		for name := range strings.SplitSeq(strings.TrimPrefix(rule.Path, seen), separator) {
 			if folded := Fold(name); !slices.Contains(s.names[folded], name) {
 				s.names[folded] = append(s.names[folded], name)
 			}
 		}
-		if pattern := Fold(filepath.Base(rule.Path)); rule.Kind == sdk.KindPattern && !slices.Contains(s.patterns, pattern) {
+		if seen, _ = filepath.Split(rule.Path); rule.Kind != sdk.KindPattern {
+			continue
+		}
+		if pattern := Fold(filepath.Base(rule.Path)); !slices.Contains(s.patterns, pattern) {
 			s.patterns = append(s.patterns, pattern)
 		}
 	}
