@@ -37,9 +37,5 @@ func (s *Session) Check(ctx context.Context) error {
 		return s.rt.refuseGaps(known)
 	}
 	enforced, err := p.site.Enforced(ctx, p.Policy)
-	if gaps := slices.Concat(enforced.Gaps, known); err == nil && enforced.Backend != "" && p.Policy.RequireFull && len(gaps) > 0 {
-		return sdk.NewError(sdk.ErrSandboxUnavailable, "the policy requires full enforcement, and the %s runner has the gaps %v here", enforced.Backend, gaps).
-			WithFix("docs/security.md says how to close each gap; or unset require_full_enforcement")
-	}
-	return cmp.Or(err, s.rt.refuseGaps(known))
+	return cmp.Or(err, s.rt.refuseGaps(slices.Concat(enforced.Gaps, known)))
 }

@@ -56,14 +56,12 @@ func (s *Store) GC(ctx context.Context, opts GCOptions) ([]Garbage, error) {
 	}
 	logs, logsErr := s.logCandidates()
 	spills, spillsErr := s.spillCandidates()
-	caches, cachesErr := s.cacheCandidates()
 	records, recordsErr := s.recordCandidates()
-	snapshots, snapshotsErr := s.undoCandidates("snapshots", policy.SnapshotDir(s.dir), policy.CacheName)
-	owned, ownedErr := s.undoCandidates("owned", audit.OwnedDir(s.dir), audit.OwnedName)
-	errs := []error{logsErr, spillsErr, cachesErr, recordsErr, snapshotsErr, ownedErr}
+	caches, undoing, workspacesErr := s.workspaceCandidates()
+	errs := []error{logsErr, spillsErr, recordsErr, workspacesErr}
 
 	var removed []Garbage
-	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches, s.agentCandidates(), records, snapshots, owned) {
+	for _, c := range slices.Concat(logs, s.draftCandidates(), spills, caches, s.agentCandidates(), records, undoing) {
 		if ctx.Err() != nil {
 			return removed, errCancelled()
 		}
@@ -111,16 +109,16 @@ func (s *Store) draftCandidates() (found []candidate) {
 	return found
 }
 
-// cachesInUse returns the names of the caches of open sessions' roots.
-func (s *Store) cachesInUse() (map[string]bool, error) {
+// workspaceCandidates are what is kept for workspaces with no open session. There are none if the sessions cannot be listed.
+func (s *Store) workspaceCandidates() (caches, undoing []candidate, _ error) {
 	sessions, err := s.Sessions()
-	names := map[string]bool{}
-	for _, session := range sessions {
-		if session.Live {
-			names[policy.CacheName(session.Root)] = true
-		}
+	if err != nil {
+		return nil, nil, err
 	}
-	return names, err
+	caches, cachesErr := s.cacheCandidates(sessions)
+	snapshots, snapshotsErr := undoCandidates(sessions, "snapshots", policy.SnapshotDir(s.dir), policy.CacheName)
+	owned, ownedErr := undoCandidates(sessions, "owned", audit.OwnedDir(s.dir), audit.OwnedName)
+	return caches, append(snapshots, owned...), errors.Join(cachesErr, snapshotsErr, ownedErr)
 }
 
 func (s *Store) spillCandidates() ([]candidate, error) {
@@ -134,10 +132,12 @@ func (s *Store) spillCandidates() ([]candidate, error) {
 	return found, err
 }
 
-func (s *Store) cacheCandidates() ([]candidate, error) {
-	inUse, err := s.cachesInUse()
-	if err != nil {
-		return nil, err
+func (s *Store) cacheCandidates(sessions []SessionInfo) ([]candidate, error) {
+	inUse := map[string]bool{}
+	for _, session := range sessions {
+		if session.Live {
+			inUse[policy.CacheName(session.Root)] = true
+		}
 	}
 	dir := policy.CacheDir(s.dir, os.Environ())
 	entries, err := os.ReadDir(dir)

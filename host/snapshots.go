@@ -51,13 +51,11 @@ func (s *Store) removeOrphanedSnapshots(root string) error {
 
 // undoCandidates are the entries of dir for workspaces with no open session. nameOf gives a root's entry, which was
 // last used when one of the root's sessions was.
-func (s *Store) undoCandidates(kind, dir string, nameOf func(root string) string) (found []candidate, _ error) {
+func undoCandidates(sessions []SessionInfo, kind, dir string, nameOf func(root string) string) (found []candidate, _ error) {
 	entries, err := os.ReadDir(dir)
 	if missing(err) {
 		return nil, nil
-	}
-	sessions, listErr := s.Sessions()
-	if err = errors.Join(err, listErr); err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {

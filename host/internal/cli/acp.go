@@ -73,7 +73,12 @@ func (p *acpProxy) server(ctx context.Context, session, dir string) (acp.Server,
 	if err != nil {
 		return acp.Server{}, err
 	}
-	rt, err := p.open(ctx, host.Options{Seams: []sdk.Seam{sdk.SeamShell}, Workspace: cmp.Or(p.workspace, dir)})
+	seams := noSeams
+	if p.workspace == "" {
+		// Only the shell plugin knows whether the editor's folder can be the workspace.
+		seams = []sdk.Seam{sdk.SeamShell}
+	}
+	rt, err := p.open(ctx, host.Options{Seams: seams, Workspace: cmp.Or(p.workspace, dir)})
 	if err != nil {
 		return acp.Server{}, err
 	}
