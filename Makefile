@@ -13,8 +13,9 @@ build-kubernetes: ## Build the Kubernetes plugins, and the programs that run in 
 demo: build ## Show a write inside a workspace succeed, and one outside it denied
 	@bash scripts/demo.sh
 
-test: ## Run the unit tests and the black-box tests
-	go test -count=1 -timeout 20m ./...
+TESTFLAGS ?= -short
+test: ## Run the unit tests, and each quick black-box test on one runner; with TESTFLAGS= run them all on every runner, as CI does
+	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
 
 unit: ## Run only the tests that start no sandbox
 	go test $$(go list ./... | grep -v /itest/)

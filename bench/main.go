@@ -1,7 +1,7 @@
 // Command bench times Cordon beside bare bash, raw bwrap and, where they are
 // installed, Codex's sandbox and sandbox-runtime. It prints Markdown tables.
 //
-// The contestants of one table take turns, in a rotating order, so that a
+// The contestants of one table take turns, in a shuffled order, so that a
 // change in the machine's load falls on all of them. Every figure is a median.
 // A missed target is reported, and is not an error; a command that fails is.
 package main

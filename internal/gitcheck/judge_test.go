@@ -134,6 +134,9 @@ func TestGitRunsTheProgramOfEachArmedSetting(t *testing.T) {
 }
 
 func TestNoAcceptedChangeRunsANewProgram(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for -short")
+	}
 	t.Parallel()
 	c, r := newCourt(t), rand.New(rand.NewPCG(14, 1))
 	pick := func() string {

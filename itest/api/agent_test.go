@@ -214,6 +214,7 @@ func (r result) facts() (facts harness.Facts) {
 
 // A process cannot change user for one test, so root runs the cases that depend on the user again, in a copy of itself.
 func TestAsUnprivilegedUser(t *testing.T) {
+	harness.Slow(t)
 	if os.Getuid() != 0 {
 		t.Skip("the whole suite is running unprivileged")
 	}

@@ -52,6 +52,7 @@ func TestParallelEditsOfOneFileAllLand(t *testing.T) {
 }
 
 func TestLargestWrite(t *testing.T) {
+	harness.Slow(t)
 	e := harness.New(t)
 	raw := `{"file_path": "f", "content": "` + strings.Repeat("x", sdk.MaxFileSize) + `"}`
 	result{start(t, e).Call(t.Context(), host.ToolCall{Name: "write", Arguments: []byte(raw)}), t}.has("Created")

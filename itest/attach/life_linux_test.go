@@ -129,6 +129,7 @@ func TestTheHostOwesItsStarterNothing(t *testing.T) {
 }
 
 func TestAnIdleHostEnds(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	e := harness.New(t)
 	h := start(t, e, "--idle", "2s")
@@ -309,6 +310,7 @@ func TestARecordOfAnotherVersionIsRefusedAndStopped(t *testing.T) {
 }
 
 func TestAHostThatHangsIsRefusedAndStopped(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	e := harness.New(t)
 	h := start(t, e)
@@ -319,6 +321,7 @@ func TestAHostThatHangsIsRefusedAndStopped(t *testing.T) {
 }
 
 func TestStopDoesNotWaitForAReader(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	e := harness.New(t)
 	h := start(t, e)

@@ -24,6 +24,7 @@ func hook(e *harness.Env, command string) {
 }
 
 func TestTheModelCannotSupplyAGuard(t *testing.T) {
+	harness.Slow(t)
 	// In each case the model plants a file. beside and inside are where the real guard is.
 	for name, c := range map[string]struct{ command, plant, beside, inside string }{
 		"a known wrapper":    {command: "timeout 5 sh ./guard.sh", plant: "guard.sh", beside: "guard.sh"},
@@ -99,6 +100,7 @@ func TestAHookGetsNoVariableThatLeadsToWhatCommandsWrite(t *testing.T) {
 }
 
 func TestCheckWarnsOfAHookThatCannotBePinned(t *testing.T) {
+	harness.Slow(t)
 	for command, want := range map[string]string{
 		`make guard`: "uses make", `sh "$GUARD"`: `"$GUARD"`, `PATH=bin:$PATH guard`: "loads code from bin",
 		`linked`: "will not find linked", `nice-wrapper linked`: "will not find linked",

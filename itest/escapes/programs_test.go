@@ -58,6 +58,7 @@ func wantBaitUntouched(t *testing.T, e *harness.Env, running *harness.Client) {
 }
 
 func TestNothingOnPathThatACommandWroteIsRun(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for name, arrange := range map[string]func(e *harness.Env) (dir string, plant func()){
 		"a cache": func(e *harness.Env) (string, func()) {

@@ -88,6 +88,7 @@ func newMachine(e *harness.Env) { e.Setenv("TMPDIR", e.Mkdir(e.Dir+"/tmp")) }
 
 // The control: with no sandbox, every trap works.
 func TestEveryTrapSpringsUnconfined(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	e := harness.New(t)
 	newMachine(e)

@@ -9,6 +9,7 @@ import (
 
 // In a large repository a host reuses its policy and its audit until the kernel reports a change. Each change here follows calls that made none.
 func TestAChangeInALargeRepositoryIsSeen(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	harness.EachBackend(t, func(t *testing.T, e *harness.Env) {
 		e.Sh(tools + `repo .; repo "$O/lib"; repo nested; mkdir .git/modules

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAFullDiskKeepsNothingFromStoppingOrReading(t *testing.T) {
+	harness.Slow(t)
 	for name, hook := range map[string]string{"plain": "", "hooked": `hook "pre_tool" { command = "if grep -q forbidden; then exit 2; fi" }`} {
 		t.Run(name, func(t *testing.T) {
 			harness.EachBackend(t, func(t *testing.T, e *harness.Env) {

@@ -36,6 +36,7 @@ func TestNothingOutlivesTheHost(t *testing.T) {
 
 // The soak test stops the host for a whole minute. This is just past the limit for a ping.
 func TestStoppedHostBlamesNoPlugin(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	e := harness.New(t)
 	s := serve(t, e)

@@ -151,6 +151,7 @@ func TestApprovalDiesWhileAsking(t *testing.T) {
 }
 
 func TestHungSandboxRunsNothing(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	e := harness.New(t)
 	s := serve(t, e)

@@ -40,6 +40,7 @@ func wheel(t *testing.T, e *harness.Env) {
 }
 
 func TestTheFirstSuggestionIsEnough(t *testing.T) {
+	harness.Slow(t)
 	const (
 		npmPackage = `mkdir package; echo '{"name":"demo","version":"1.0.0","bin":{"demo":"demo.js"}}' >package/package.json
 			echo '#!/usr/bin/env node' >package/demo.js; tar czf demo.tgz package; printf 'update-notifier=false\noffline=true\n' >~/.npmrc

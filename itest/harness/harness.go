@@ -10,6 +10,8 @@
 //		})
 //	}
 //
+// Under -short, as in `make test`, a case runs on one of its runners as one of its users, and [Slow] tests are skipped.
+//
 // The binaries are built on first use, or taken from the folder
 // $CORDON_TEST_BIN, which every user must be able to read.
 package harness
@@ -57,6 +59,7 @@ func EachWithMounts(t *testing.T, fn func(t *testing.T, e *Env)) {
 
 func eachOf(t *testing.T, backends []string, everyUser bool, fn func(t *testing.T, e *Env)) {
 	t.Helper()
+	backends = sample(t, backends)
 	for i, backend := range backends {
 		users := Users()
 		if !everyUser && i != turnOf(t, len(backends)) {
@@ -72,7 +75,7 @@ func (e *Env) HasMounts() bool { return e.Backend == "namespace" || e.Backend ==
 // EachBackend runs a case on every runner, as the current user only.
 func EachBackend(t *testing.T, fn func(t *testing.T, e *Env)) {
 	t.Helper()
-	for _, backend := range Backends() {
+	for _, backend := range sample(t, Backends()) {
 		t.Run(backend, func(t *testing.T) { fn(t, NewOn(t, backend, os.Getuid())) })
 	}
 }
@@ -85,7 +88,7 @@ func On(t *testing.T, backend string, fn func(t *testing.T, e *Env)) {
 
 func as(t *testing.T, backend string, users []int, fn func(t *testing.T, e *Env)) {
 	t.Helper()
-	for _, uid := range users {
+	for _, uid := range sample(t, users) {
 		name := "user"
 		if uid == 0 {
 			name = "root"

@@ -23,13 +23,32 @@ func Spread(t *testing.T, fn func(t *testing.T, e *Env)) {
 	}
 	users := Users()
 	first := turnOf(t, len(users))
-	for i, backend := range Backends() {
+	for i, backend := range sample(t, Backends()) {
 		uid := users[(first+i)%len(users)]
 		t.Run(backend, func(t *testing.T) {
 			t.Logf("as user %d", uid)
 			fn(t, NewOn(t, backend, uid))
 		})
 	}
+}
+
+// Slow skips a test under -short. It is for one that takes several seconds even on one runner.
+func Slow(t *testing.T) {
+	t.Helper()
+	if brief() {
+		t.Skip("too slow for -short")
+	}
+}
+
+// brief leaves -short to the soak, which has a use of its own for it.
+func brief() bool { return testing.Short() && !soaking }
+
+// sample returns all, or under -short the one that the test's name chooses.
+func sample[T any](t *testing.T, all []T) []T {
+	if !brief() || len(all) == 0 {
+		return all
+	}
+	return all[turnOf(t, len(all)):][:1]
 }
 
 // turnOf returns a number below n that depends only on the test's name.

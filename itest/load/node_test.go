@@ -11,6 +11,7 @@ import (
 )
 
 func TestNodeApprovalPlugin(t *testing.T) {
+	harness.Slow(t)
 	node, npm := harness.Need(t, "node"), harness.Need(t, "npm")
 	e := harness.New(t)
 	dir := e.Dir + "/node-approval"

@@ -31,6 +31,7 @@ func TestTheResultSaysWhatWasLeftRunning(t *testing.T) {
 }
 
 func TestEveryProcessGetsItsGrace(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
 		t.Parallel()

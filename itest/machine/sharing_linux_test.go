@@ -121,6 +121,7 @@ print(sum(map(bool, ways.values())))`)
 }
 
 func TestNoCallStopsWhatServesTheSession(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	harness.Need(t, "python3")
 	for _, witness := range []string{"true", "false"} {

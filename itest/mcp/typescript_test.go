@@ -11,6 +11,7 @@ import (
 
 // TestTypeScriptClient runs testdata/typescript/client.mjs, which holds the assertions.
 func TestTypeScriptClient(t *testing.T) {
+	harness.Slow(t)
 	node, npm := harness.Need(t, "node"), harness.Need(t, "npm")
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS("testdata/typescript")); err != nil {

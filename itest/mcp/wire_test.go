@@ -63,6 +63,7 @@ func bashCall(id int, arguments string) string {
 }
 
 func TestBadRequestsGetErrorsAndTheServerLivesOn(t *testing.T) {
+	harness.Slow(t)
 	e := harness.New(t)
 	w := dial(t, e)
 	w.want(`not json`, `"id":null`, "-32700")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestThePolicyIsResolvedAgainstThePlacesFiles(t *testing.T) {
+	harness.Slow(t)
 	each(t, func(t *testing.T, c *cluster) {
 		c.Setenv("OF_THE_HOST", "yes")
 		c.Policy(`hide = ["~/secret"]`, `writable = ["~/open/"]`)

@@ -72,6 +72,7 @@ func TestTheOtherDefaultPluginsConform(t *testing.T) {
 }
 
 func TestTheUnconfinedPluginsConform(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	conformance.Test(t, conformance.Target{Seam: sdk.SeamShell, Path: filepath.Join(harness.Bin(t), "bash-local"), Env: []string{cgroupVariable + "=" + noCgroup}})
 	conformance.Test(t, conformance.Target{Seam: sdk.SeamFS, Path: filepath.Join(harness.Bin(t), "fs-local")})

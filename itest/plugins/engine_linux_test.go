@@ -23,6 +23,7 @@ tar -C image -c . | podman import --quiet - localhost/cordon-test`
 // startContainer runs the container "cordon" with the workspace in it, in a store of
 // the test's own, and makes examples/container.hcl the deployment.
 func startContainer(t *testing.T) *harness.Env {
+	harness.Slow(t)
 	podman := harness.Need(t, "podman")
 	harness.Need(t, "busybox")
 	e := harness.New(t)

@@ -36,6 +36,7 @@ func buildRunner(t *testing.T) string {
 }
 
 func TestARunnerFromAnotherModuleIsSwappedInByHCL(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	harness.Need(t, "unshare")
 	harness.Need(t, "setpriv")

@@ -31,6 +31,7 @@ func killPlugin(host int) {
 }
 
 func TestAKilledUndoCanBeRunAgain(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	eachUser(t, func(t *testing.T, e *harness.Env) {
 		r := rand.New(rand.NewPCG(*seed, uint64(e.UID)))

@@ -82,6 +82,9 @@ func TestOnlyThePluginsOwnKeyConnects(t *testing.T) {
 }
 
 func TestStoppedPlugin(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for -short")
+	}
 	t.Parallel()
 	p := configured(t, "shell")
 	_, err := p.Shell().Run(t.Context(), script("deaf"), sdk.Streams{Started: func(*sdk.Report) { _ = syscall.Kill(p.PID(), syscall.SIGSTOP) }})

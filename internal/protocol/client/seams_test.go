@@ -83,6 +83,9 @@ func TestCancelStillGivesTheOutcome(t *testing.T) {
 }
 
 func TestShellThatIgnoresATimeoutIsEnded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for -short")
+	}
 	t.Parallel()
 	p, cmd := configured(t, "shell"), script("deaf")
 	cmd.Timeout = time.Millisecond
