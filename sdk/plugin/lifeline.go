@@ -41,5 +41,5 @@ func (l *lifeline) claim(ctx context.Context, token uint64) (*os.File, error) {
 	case <-l.cut:
 	case <-ctx.Done():
 	}
-	return nil, sdk.Errorf(sdk.ErrSpawnFailed, "the descriptor for the command's output did not arrive; the plugin may have too many files open")
+	return nil, sdk.Errorf(sdk.ErrSpawnFailed, "a descriptor that the host sent did not arrive; the plugin may have too many files open")
 }

@@ -46,7 +46,7 @@ func newService[T any](p sdk.Plugin[T]) (*service[T], error) {
 		d.Seam, s.register = sdk.SeamSandbox, func(g *grpc.Server) { wire.RegisterSandbox(g, provider) }
 	case wire.Provider[sdk.Shell]:
 		d.Seam, s.register = sdk.SeamShell, func(g *grpc.Server) { wire.RegisterShell(g, provider, s.line.claim) }
-		d.AcceptsDescriptors = true
+		d.AcceptsDescriptors, d.ServesExpress = true, true
 	case wire.Provider[sdk.FS]:
 		d.Seam, s.register = sdk.SeamFS, func(g *grpc.Server) { wire.RegisterFS(g, provider) }
 	case wire.Provider[sdk.Approval]:
@@ -54,7 +54,8 @@ func newService[T any](p sdk.Plugin[T]) (*service[T], error) {
 	case wire.Provider[sdk.Presets]:
 		d.Seam, s.register = sdk.SeamPresets, func(g *grpc.Server) { wire.RegisterPresets(g, provider) }
 	case wire.Provider[sdk.Snapshot]:
-		d.Seam, s.register = sdk.SeamSnapshot, func(g *grpc.Server) { wire.RegisterSnapshot(g, provider) }
+		d.Seam, s.register = sdk.SeamSnapshot, func(g *grpc.Server) { wire.RegisterSnapshot(g, provider, s.line.claim) }
+		d.ServesExpress = true
 	default:
 		return nil, fmt.Errorf("%v is not a seam; use sdk.Plugin[sdk.Sandbox], or Shell, FS, Approval, Presets or Snapshot", reflect.TypeFor[T]())
 	}

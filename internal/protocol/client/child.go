@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -107,7 +108,7 @@ func (c *child) spawn() (stdout *os.File, err error) {
 			_ = file.Close()
 		}
 	}()
-	lifeline, stdin, err := newLifeline()
+	lifeline, stdin, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
@@ -289,4 +290,18 @@ func (c *child) PluginToHost(network, address string) (string, string, error) {
 
 func (c *child) HostToPlugin(network, address string) (string, string, error) {
 	return network, address, nil
+}
+
+// passSocket sends the plugin one end of a new socket, and returns the other with the token.
+func (c *child) passSocket() (net.Conn, uint64, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer func() { _ = theirs.Close() }()
+	token := c.pass(theirs)
+	if token == 0 {
+		return nil, 0, errors.Join(errors.New("the plugin's stdin is closed"), ours.Close())
+	}
+	return ours, token, nil
 }

@@ -5,7 +5,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"sync"
@@ -60,6 +59,7 @@ type Process struct {
 	child       *child
 	plugin      *goplugin.Client
 	broker      *goplugin.GRPCBroker
+	grpc        *grpc.ClientConn
 	conn        countingConn
 	client      *wire.Client
 	description wire.Description
@@ -131,6 +131,9 @@ func (p *Process) connect(ctx context.Context) error {
 	if p.description.AcceptsDescriptors {
 		p.client.Pass = p.child.pass
 	}
+	if p.description.ServesExpress {
+		p.conn.ClientConnInterface = &wire.Express{ClientConnInterface: p.grpc, Pass: p.child.passSocket}
+	}
 	p.child.connected.Store(true)
 	return nil
 }
@@ -145,8 +148,7 @@ func (connector) GRPCServer(*goplugin.GRPCBroker, *grpc.Server) error { return n
 
 func (c connector) GRPCClient(_ context.Context, broker *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
 	p := c.process
-	p.broker = broker
-	p.conn.ClientConnInterface = conn
+	p.broker, p.grpc, p.conn.ClientConnInterface = broker, conn, conn
 	p.client = &wire.Client{
 		Conn: &p.conn, Peer: fmt.Sprintf("the plugin %q", p.child.spec.Name), Hung: p.child.kill, Lost: p.lost, CallLimit: callLimit, Relays: true,
 	}
@@ -272,8 +274,8 @@ func (p *Process) Close() {
 			server.Stop()
 		}
 		// Otherwise go-plugin would dial the process again, to ask it to stop.
-		if conn, ok := p.conn.ClientConnInterface.(io.Closer); ok {
-			_ = conn.Close()
+		if p.grpc != nil {
+			_ = p.grpc.Close()
 		}
 		p.plugin.Kill()
 		p.child.removeSockets()

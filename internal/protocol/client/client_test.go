@@ -86,7 +86,7 @@ func TestStoppedPlugin(t *testing.T) {
 		t.Skip("too slow for -short")
 	}
 	t.Parallel()
-	p := configured(t, "shell")
+	p := secondCall(t)
 	_, err := p.Shell().Run(t.Context(), script("deaf"), sdk.Streams{Started: func(*sdk.Report) { _ = syscall.Kill(p.PID(), syscall.SIGSTOP) }})
 	wantError(t, err, sdk.ErrPluginFailed, "hung: it answered nothing")
 
@@ -127,11 +127,13 @@ func TestAnyTempFolder(t *testing.T) {
 }
 
 func TestCloseLetsCommandsBeStopped(t *testing.T) {
-	p, cmd := configured(t, "shell"), script("tidy")
-	cmd.Dir = t.TempDir()
-	_, err := p.Shell().Run(t.Context(), cmd, sdk.Streams{Started: func(*sdk.Report) { go p.Close() }})
-	wantError(t, err, sdk.ErrPluginFailed, "was shut down")
-	if _, err := os.Stat(cmd.Dir + "/tidied"); err != nil {
-		t.Errorf("the plugin was killed while it stopped its command: %v", err)
-	}
+	bothWays(t, func(t *testing.T, p *Process) {
+		cmd := script("tidy")
+		cmd.Dir = t.TempDir()
+		_, err := p.Shell().Run(t.Context(), cmd, sdk.Streams{Started: func(*sdk.Report) { go p.Close() }})
+		wantError(t, err, sdk.ErrPluginFailed, "was shut down")
+		if _, err := os.Stat(cmd.Dir + "/tidied"); err != nil {
+			t.Errorf("the plugin was killed while it stopped its command: %v", err)
+		}
+	})
 }

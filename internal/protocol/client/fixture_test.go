@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc"
 
 	"github.com/cordon/cordon/sdk"
 	"github.com/cordon/cordon/sdk/plugin"
@@ -26,6 +29,8 @@ func TestMain(m *testing.M) {
 		serve[sdk.FS](echoFS{})
 	case "approval":
 		serve[sdk.Approval](relayApproval{})
+	case "snapshot":
+		serve[sdk.Snapshot](&scriptedSnapshot{})
 	case "dependent":
 		plugin.Serve(sdk.Plugin[sdk.Shell]{
 			Name: "dependent", Requires: []sdk.Requirement{{Seam: sdk.SeamSandbox}},
@@ -88,6 +93,14 @@ func (scriptedShell) Run(ctx context.Context, cmd sdk.Command, s sdk.Streams) (s
 		<-ctx.Done()
 		time.Sleep(200 * time.Millisecond)
 		return sdk.Outcome{}, os.WriteFile(cmd.Dir+"/tidied", nil, 0o600)
+	case "linger":
+		select {
+		case <-ctx.Done():
+			return sdk.Outcome{Signal: "SIGTERM"}, nil
+		case <-time.After(2 * time.Millisecond):
+		}
+	case "route":
+		fmt.Fprint(s.Stdout, route(ctx))
 	case "deaf":
 		time.Sleep(time.Hour)
 	case "log":
@@ -99,6 +112,37 @@ func (scriptedShell) Run(ctx context.Context, cmd sdk.Command, s sdk.Streams) (s
 		time.Sleep(time.Hour)
 	}
 	return sdk.Outcome{}, nil
+}
+
+// route names the gRPC method that a call arrived under.
+func route(ctx context.Context) string {
+	method, _ := grpc.Method(ctx)
+	return path.Base(method)
+}
+
+// scriptedSnapshot does what a call's label says, and ends each call with its route and the count of cancelled ones.
+type scriptedSnapshot struct {
+	sdk.Snapshot
+	cancelled atomic.Int64
+}
+
+func (s *scriptedSnapshot) Begin(ctx context.Context, req sdk.BeginRequest) error {
+	switch req.Label {
+	case "wait":
+		_ = os.WriteFile(req.Scope.Root+"/waiting", nil, 0o600)
+		<-ctx.Done()
+		s.cancelled.Add(1)
+		return sdk.Errorf(sdk.ErrCancelled, "cancelled")
+	case "refuse":
+		return sdk.Errorf(sdk.ErrSnapshotFailed, "refused")
+	case "panic":
+		panic("in the handler")
+	}
+	return nil
+}
+
+func (s *scriptedSnapshot) End(ctx context.Context, _ sdk.SnapshotScope, call int64) (sdk.Record, error) {
+	return sdk.Record{Call: call, Label: route(ctx), Pruned: int(s.cancelled.Load())}, nil
 }
 
 type echoFS struct{ sdk.FS }

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-func newLifeline() (*net.UnixConn, *os.File, error) {
+func socketPair() (*net.UnixConn, *os.File, error) {
 	return nil, nil, &StartError{Cause: "cannot run on this platform, so no sandbox is available", Fix: "Use Linux, WSL 2 or macOS."}
 }
 

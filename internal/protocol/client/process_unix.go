@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 )
 
-// newLifeline returns the two ends of the socket that becomes a plugin's stdin.
-func newLifeline() (host *net.UnixConn, plugin *os.File, err error) {
+// socketPair returns the two ends of a socket between the host and a plugin.
+func socketPair() (host *net.UnixConn, plugin *os.File, err error) {
 	// A copy that leaked into another child would keep the plugin alive after the host.
 	syscall.ForkLock.RLock()
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)

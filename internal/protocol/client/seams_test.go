@@ -29,57 +29,65 @@ func wantError(t *testing.T, err error, code sdk.Code, text string) {
 }
 
 func TestRunCarriesEverything(t *testing.T) {
-	input := make([]byte, 5<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(input)
-	var stdout, stderr bytes.Buffer
-	var started *sdk.Report
-	var decision sdk.NetworkDecision
-	outcome, err := configured(t, "shell").Shell().Run(t.Context(),
-		sdk.Command{Script: "cat", Argv: []string{"\xff"}, Dir: "/d", HostEnv: []string{"A=\xfe"}, Env: []string{"B=1"}, Timeout: time.Hour, Policy: testPolicy},
-		sdk.Streams{
-			Stdin: bytes.NewReader(input), Stdout: &stdout, Stderr: &stderr,
-			Started: func(r *sdk.Report) { started = r }, Network: func(d sdk.NetworkDecision) { decision = d },
-		})
-	if diff := cmp.Diff(sdk.Outcome{ExitCode: 3, TimedOut: true, Sandbox: &testReport}, outcome) + cmp.Diff(&testReport, started); diff != "" || err != nil {
-		t.Error(diff, err)
-	}
-	if !bytes.Equal(stdout.Bytes(), input) || stderr.String() != "[\xff]/d[A=\xfe] [B=1] 1h0m0s false" || decision.Target != "example.com:443" {
-		t.Errorf("got %d bytes, %q and %+v", stdout.Len(), &stderr, decision)
-	}
+	bothWays(t, func(t *testing.T, p *Process) {
+		input := make([]byte, 5<<20)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(input)
+		var stdout, stderr bytes.Buffer
+		var started *sdk.Report
+		var decision sdk.NetworkDecision
+		outcome, err := p.Shell().Run(t.Context(),
+			sdk.Command{Script: "cat", Argv: []string{"\xff"}, Dir: "/d", HostEnv: []string{"A=\xfe"}, Env: []string{"B=1"}, Timeout: time.Hour, Policy: testPolicy},
+			sdk.Streams{
+				Stdin: bytes.NewReader(input), Stdout: &stdout, Stderr: &stderr,
+				Started: func(r *sdk.Report) { started = r }, Network: func(d sdk.NetworkDecision) { decision = d },
+			})
+		if diff := cmp.Diff(sdk.Outcome{ExitCode: 3, TimedOut: true, Sandbox: &testReport}, outcome) + cmp.Diff(&testReport, started); diff != "" || err != nil {
+			t.Error(diff, err)
+		}
+		if !bytes.Equal(stdout.Bytes(), input) || stderr.String() != "[\xff]/d[A=\xfe] [B=1] 1h0m0s false" || decision.Target != "example.com:443" {
+			t.Errorf("got %d bytes, %q and %+v", stdout.Len(), &stderr, decision)
+		}
+	})
 }
 
 func TestOutputFileIsPassedAndReleased(t *testing.T) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var stderr bytes.Buffer
-	_, err = configured(t, "shell").Shell().Run(t.Context(), script("cat"), sdk.Streams{Stdin: strings.NewReader("abc"), Stdout: w, Stderr: &stderr})
-	if err := errors.Join(err, w.Close()); err != nil {
-		t.Fatal(err)
-	}
-	// This ends only if the plugin has closed its copy.
-	if got, _ := io.ReadAll(r); string(got) != "abc" || !strings.HasSuffix(stderr.String(), "true") {
-		t.Errorf("got %q and %q", got, &stderr)
-	}
+	bothWays(t, func(t *testing.T, p *Process) {
+		r, w, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var stderr bytes.Buffer
+		_, err = p.Shell().Run(t.Context(), script("cat"), sdk.Streams{Stdin: strings.NewReader("abc"), Stdout: w, Stderr: &stderr})
+		if err := errors.Join(err, w.Close()); err != nil {
+			t.Fatal(err)
+		}
+		// This ends only if the plugin has closed its copy.
+		if got, _ := io.ReadAll(r); string(got) != "abc" || !strings.HasSuffix(stderr.String(), "true") {
+			t.Errorf("got %q and %q", got, &stderr)
+		}
+	})
 }
 
 func TestFailedWriteBreaksThePipe(t *testing.T) {
-	r, w := io.Pipe()
-	_ = r.Close()
-	if outcome, err := configured(t, "shell").Shell().Run(t.Context(), script("yes"), sdk.Streams{Stdout: w}); outcome.Signal != "SIGPIPE" {
-		t.Errorf("got %+v, %v", outcome, err)
-	}
+	bothWays(t, func(t *testing.T, p *Process) {
+		r, w := io.Pipe()
+		_ = r.Close()
+		if outcome, err := p.Shell().Run(t.Context(), script("yes"), sdk.Streams{Stdout: w}); outcome.Signal != "SIGPIPE" {
+			t.Errorf("got %+v, %v", outcome, err)
+		}
+	})
 }
 
 func TestCancelStillGivesTheOutcome(t *testing.T) {
-	silent, _ := io.Pipe()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	outcome, err := configured(t, "shell").Shell().Run(ctx, script("wait"), sdk.Streams{Stdin: silent, Started: func(*sdk.Report) { cancel() }})
-	if outcome.Signal != "SIGTERM" || err != nil {
-		t.Errorf("got %+v, %v", outcome, err)
-	}
+	bothWays(t, func(t *testing.T, p *Process) {
+		silent, _ := io.Pipe()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		outcome, err := p.Shell().Run(ctx, script("wait"), sdk.Streams{Stdin: silent, Started: func(*sdk.Report) { cancel() }})
+		if outcome.Signal != "SIGTERM" || err != nil {
+			t.Errorf("got %+v, %v", outcome, err)
+		}
+	})
 }
 
 func TestShellThatIgnoresATimeoutIsEnded(t *testing.T) {
@@ -95,16 +103,17 @@ func TestShellThatIgnoresATimeoutIsEnded(t *testing.T) {
 }
 
 func TestPanics(t *testing.T) {
-	p := configured(t, "shell")
-	_, err := p.Shell().Run(t.Context(), script("panic"), sdk.Streams{})
-	wantError(t, err, sdk.ErrPluginFailed, "panicked: in the handler")
-	if _, err := p.Shell().Run(t.Context(), script(""), sdk.Streams{}); err != nil {
-		t.Fatalf("a handler's panic ended the plugin: %v", err)
-	}
-	_, err = p.Shell().Run(t.Context(), script("crash"), sdk.Streams{})
-	wantError(t, err, sdk.ErrPluginFailed, "panic: in a goroutine")
-	_, err = p.Shell().Traits(t.Context())
-	wantError(t, err, sdk.ErrPluginFailed, `the plugin "shell"`)
+	bothWays(t, func(t *testing.T, p *Process) {
+		_, err := p.Shell().Run(t.Context(), script("panic"), sdk.Streams{})
+		wantError(t, err, sdk.ErrPluginFailed, "panicked: in the handler")
+		if _, err := p.Shell().Run(t.Context(), script(""), sdk.Streams{}); err != nil {
+			t.Fatalf("a handler's panic ended the plugin: %v", err)
+		}
+		_, err = p.Shell().Run(t.Context(), script("crash"), sdk.Streams{})
+		wantError(t, err, sdk.ErrPluginFailed, "panic: in a goroutine")
+		_, err = p.Shell().Traits(t.Context())
+		wantError(t, err, sdk.ErrPluginFailed, `the plugin "shell"`)
+	})
 }
 
 func TestLargestFileAndCodedErrors(t *testing.T) {

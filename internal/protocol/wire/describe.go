@@ -19,6 +19,8 @@ type Description struct {
 	Schema        sdk.Schema
 	// AcceptsDescriptors marks a shell that can write output straight to the caller's files.
 	AcceptsDescriptors bool
+	// ServesExpress marks a plugin that can be called through [Express].
+	ServesExpress bool
 }
 
 // Encode returns d as the answer to Describe.
@@ -37,7 +39,7 @@ func (d Description) Encode() *pb.DescribeResponse {
 				return &pb.Block{Name: b.Name, Labelled: b.Labelled, Attributes: each(b.Attributes, attribute), Doc: b.Doc}
 			}),
 		},
-		AcceptsDescriptors: d.AcceptsDescriptors,
+		AcceptsDescriptors: d.AcceptsDescriptors, ServesExpress: d.ServesExpress,
 	}
 }
 
@@ -56,7 +58,7 @@ func decodeDescription(r *pb.DescribeResponse) Description {
 				return sdk.Block{Name: b.GetName(), Labelled: b.GetLabelled(), Attributes: each(b.GetAttributes(), attribute), Doc: b.GetDoc()}
 			}),
 		},
-		AcceptsDescriptors: r.GetAcceptsDescriptors(),
+		AcceptsDescriptors: r.GetAcceptsDescriptors(), ServesExpress: r.GetServesExpress(),
 	}
 }
 

@@ -25,7 +25,9 @@ func NoDescriptors(context.Context, uint64) (*os.File, error) { return nil, erro
 
 // RegisterShell serves the shell seam, with its places.
 func RegisterShell(server *grpc.Server, provider Provider[sdk.Shell], claim Claim) {
-	pb.RegisterShellServiceServer(server, shellServer{provider: provider, claim: claim})
+	s := &shellServer{provider: provider, claim: claim}
+	pb.RegisterShellServiceServer(server, s)
+	pb.RegisterExpressServiceServer(server, expressServer{claim: claim, shell: s})
 	pb.RegisterPlaceServiceServer(server, placesServer{provider: provider})
 }
 
@@ -44,7 +46,16 @@ func (s shellServer) Traits(ctx context.Context, _ *pb.ShellServiceTraitsRequest
 	return &pb.ShellServiceTraitsResponse{Error: encodeError(err), Traits: encodeTraits(traits)}, nil
 }
 
-func (s shellServer) Run(stream pb.ShellService_RunServer) error {
+// runStream is the plugin's end of one command, by gRPC or by [Express].
+type runStream interface {
+	Context() context.Context
+	Recv() (*pb.RunRequest, error)
+	Send(*pb.RunResponse) error
+}
+
+func (s shellServer) Run(stream pb.ShellService_RunServer) error { return s.serve(stream) }
+
+func (s shellServer) serve(stream runStream) error {
 	first, err := stream.Recv()
 	if err != nil {
 		return err
@@ -113,7 +124,7 @@ type caller struct {
 	stdoutBroken, stderrBroken atomic.Bool
 }
 
-func (c *caller) receive(stream pb.ShellService_RunServer, stop func()) {
+func (c *caller) receive(stream runStream, stop func()) {
 	for {
 		msg, err := stream.Recv()
 		if err != nil {

@@ -77,8 +77,10 @@ func (s snapshotClient) Undo(ctx context.Context, req sdk.UndoRequest) (sdk.Undo
 }
 
 // RegisterSnapshot serves the snapshot seam.
-func RegisterSnapshot(server *grpc.Server, provider Provider[sdk.Snapshot]) {
-	pb.RegisterSnapshotServiceServer(server, snapshotServer{provider: provider})
+func RegisterSnapshot(server *grpc.Server, provider Provider[sdk.Snapshot], claim Claim) {
+	s := &snapshotServer{provider: provider}
+	pb.RegisterSnapshotServiceServer(server, s)
+	pb.RegisterExpressServiceServer(server, expressServer{claim: claim, snapshot: s})
 }
 
 type snapshotServer struct {

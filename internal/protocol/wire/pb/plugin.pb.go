@@ -201,8 +201,10 @@ type DescribeResponse struct {
 	// True for a shell plugin that can receive file descriptors for a command's output on
 	// its stdin. See RunStart.stdout_token.
 	AcceptsDescriptors bool `protobuf:"varint,7,opt,name=accepts_descriptors,json=acceptsDescriptors,proto3" json:"accepts_descriptors,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// True for a shell or snapshot plugin that serves ExpressService.
+	ServesExpress bool `protobuf:"varint,8,opt,name=serves_express,json=servesExpress,proto3" json:"serves_express,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -280,6 +282,13 @@ func (x *DescribeResponse) GetSchema() *Schema {
 func (x *DescribeResponse) GetAcceptsDescriptors() bool {
 	if x != nil {
 		return x.AcceptsDescriptors
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetServesExpress() bool {
+	if x != nil {
+		return x.ServesExpress
 	}
 	return false
 }
@@ -836,7 +845,7 @@ var File_cordon_v1_plugin_proto protoreflect.FileDescriptor
 const file_cordon_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x16cordon/v1/plugin.proto\x12\tcordon.v1\x1a\x15cordon/v1/error.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xa0\x02\n" +
+	"\x0fDescribeRequest\"\xc7\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12)\n" +
@@ -844,7 +853,8 @@ const file_cordon_v1_plugin_proto_rawDesc = "" +
 	"\x04seam\x18\x04 \x01(\x0e2\x0f.cordon.v1.SeamR\x04seam\x122\n" +
 	"\brequires\x18\x05 \x03(\v2\x16.cordon.v1.RequirementR\brequires\x12)\n" +
 	"\x06schema\x18\x06 \x01(\v2\x11.cordon.v1.SchemaR\x06schema\x12/\n" +
-	"\x13accepts_descriptors\x18\a \x01(\bR\x12acceptsDescriptors\"P\n" +
+	"\x13accepts_descriptors\x18\a \x01(\bR\x12acceptsDescriptors\x12%\n" +
+	"\x0eserves_express\x18\b \x01(\bR\rservesExpress\"P\n" +
 	"\vRequirement\x12#\n" +
 	"\x04seam\x18\x01 \x01(\x0e2\x0f.cordon.v1.SeamR\x04seam\x12\x1c\n" +
 	"\tconfining\x18\x02 \x01(\bR\tconfining\"h\n" +

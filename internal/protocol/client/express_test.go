@@ -1,0 +1,135 @@
+//go:build linux || darwin
+
+package client
+
+import (
+	"context"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cordon/cordon/sdk"
+)
+
+func routeOfRun(t *testing.T, p *Process) string {
+	t.Helper()
+	var out strings.Builder
+	if _, err := p.Shell().Run(t.Context(), script("route"), sdk.Streams{Stdout: &out}); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// secondCall returns a shell whose next command goes over the socket.
+func secondCall(t *testing.T) *Process {
+	t.Helper()
+	p := configured(t, "shell")
+	routeOfRun(t, p)
+	return p
+}
+
+func bothWays(t *testing.T, test func(*testing.T, *Process)) {
+	t.Run("gRPC", func(t *testing.T) { test(t, configured(t, "shell")) })
+	t.Run("socket", func(t *testing.T) { test(t, secondCall(t)) })
+}
+
+func TestTheSocketCarriesOneCommandAtATime(t *testing.T) {
+	p := configured(t, "shell")
+	if first, second := routeOfRun(t, p), routeOfRun(t, p); first != "Run" || second != "Serve" {
+		t.Errorf("the routes were %s and %s", first, second)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	beside := ""
+	outcome, err := p.Shell().Run(ctx, script("wait"), sdk.Streams{Stdin: strings.NewReader(""), Started: func(*sdk.Report) {
+		beside = routeOfRun(t, p)
+		cancel()
+	}})
+	if after := routeOfRun(t, p); beside != "Run" || after != "Serve" || outcome.Signal != "SIGTERM" || err != nil {
+		t.Errorf("the routes were %s and %s, around %+v, %v", beside, after, outcome, err)
+	}
+}
+
+func TestALateStopReachesNoOtherCommand(t *testing.T) {
+	p := secondCall(t)
+	var callers sync.WaitGroup
+	for range 2 {
+		callers.Go(func() {
+			for round := range 100 {
+				ctx, cancel := context.WithCancel(t.Context())
+				_, err := p.Shell().Run(ctx, script(""), sdk.Streams{Started: func(*sdk.Report) {
+					time.AfterFunc(time.Duration(round)*time.Microsecond, cancel)
+				}})
+				outcome, nextErr := p.Shell().Run(t.Context(), script("linger"), sdk.Streams{})
+				if err != nil || nextErr != nil || outcome.Signal != "" {
+					t.Errorf("round %d: %v, and then %+v, %v", round, err, outcome, nextErr)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+type snapshotCalls struct {
+	*testing.T
+	*Process
+	scope sdk.SnapshotScope
+}
+
+// onSocket returns a snapshot plugin whose calls have begun to go over the socket.
+func onSocket(t *testing.T) snapshotCalls {
+	s := snapshotCalls{t, configured(t, "snapshot"), sdk.SnapshotScope{Root: t.TempDir(), Store: "/s", Session: "s"}}
+	if err := s.begin(t.Context(), ""); err != nil || s.end().Label != "Serve" {
+		t.Fatal("the socket is not in use:", err)
+	}
+	return s
+}
+
+func (s snapshotCalls) begin(ctx context.Context, label string) error {
+	return s.Snapshot().Begin(ctx, sdk.BeginRequest{Scope: s.scope, Call: 1, Label: label})
+}
+
+func (s snapshotCalls) end() sdk.Record {
+	s.Helper()
+	record, err := s.Snapshot().End(s.Context(), s.scope, 1)
+	if err != nil {
+		s.Fatal(err)
+	}
+	return record
+}
+
+// interrupt returns the error of a Begin during which act is called.
+func (s snapshotCalls) interrupt(ctx context.Context, act func()) error {
+	go func() {
+		for _, err := os.Stat(s.scope.Root + "/waiting"); err != nil && ctx.Err() == nil; _, err = os.Stat(s.scope.Root + "/waiting") {
+			time.Sleep(time.Millisecond)
+		}
+		act()
+	}()
+	return s.begin(ctx, "wait")
+}
+
+func TestASnapshotCallOnTheSocketFailsAlone(t *testing.T) {
+	s := onSocket(t)
+	wantError(t, s.begin(t.Context(), "refuse"), sdk.ErrSnapshotFailed, "refused")
+	wantError(t, s.begin(t.Context(), "panic"), sdk.ErrPluginFailed, "panicked: in the handler")
+	ctx, cancel := context.WithCancel(t.Context())
+	wantError(t, s.interrupt(ctx, cancel), sdk.ErrCancelled, "cancelled")
+	for deadline := time.Now().Add(20 * time.Second); s.end().Pruned != 1; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the plugin's call was not cancelled")
+		}
+	}
+	if route := s.end().Label; route != "Serve" {
+		t.Errorf("the route is now %s", route)
+	}
+}
+
+func TestAPluginsEndDoesNotPassForACancelledCall(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		s := onSocket(t)
+		wantError(t, s.interrupt(t.Context(), func() { _ = syscall.Kill(s.PID(), signal) }), sdk.ErrPluginFailed, "was not repeated")
+	}
+}
