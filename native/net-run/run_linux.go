@@ -8,10 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/linux/become"
-	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
 	"github.com/cordon/cordon/internal/linux/namespace"
-	"github.com/cordon/cordon/internal/linux/seccomp"
+	"github.com/cordon/cordon/internal/linux/netclose"
 )
 
 // run returns only if it fails.
@@ -25,11 +24,8 @@ func run(o options) error {
 		}
 		unix.CloseOnExec(l.fd)
 	}
-	if err := closeUnixSockets(o.sockets); err != nil {
-		return launch.Failure("cannot close the Unix sockets outside", err)
-	}
-	if _, err := filter(o.noInet).Install(0); err != nil {
-		return launch.Failure("cannot install the socket filter", err)
+	if err := netclose.Thread(o.sockets, o.noInet); err != nil {
+		return err
 	}
 	if o.channel != 0 {
 		if err := startSocketMaker(o.channel, o.argv); err != nil {
@@ -46,61 +42,4 @@ func listen(l listener) error {
 		err = errors.Join(err, unix.Sendmsg(l.fd, []byte{0}, unix.UnixRights(fd), nil, 0))
 	}
 	return err
-}
-
-// closeUnixSockets does what the kernel can. The caller knows the ABI too, and names the gap.
-func closeUnixSockets(allowed []string) error {
-	abi, _ := landlock.Detect()
-	if !abi.Has(landlock.AbstractSockets) {
-		return nil
-	}
-	// A layer that does not grant REFER would break renames across folders.
-	handled := abi.Bit(landlock.Refer) | abi.Bit(landlock.PathSockets)
-	if !abi.Has(landlock.PathSockets) {
-		allowed = nil
-	}
-	rules, err := landlock.NewRuleset(handled, abi.Bit(landlock.AbstractSockets))
-	if err != nil {
-		return err
-	}
-	if err := rules.Grant("/", unix.LANDLOCK_ACCESS_FS_REFER, true); err != nil {
-		return err
-	}
-	for _, path := range allowed {
-		// A socket that is not there stays closed.
-		if err := rules.Grant(path, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX, true); err != nil && !errors.Is(err, unix.ENOENT) {
-			return launch.Failure(strconv.Quote(path), err)
-		}
-	}
-	return rules.Enforce()
-}
-
-func filter(noInet bool) seccomp.Program {
-	inet, guards := seccomp.Allow, seccomp.Program(nil)
-	if noInet {
-		// The verdict Trace fails the call when no tracer is attached. Unlike an errno, it lets the
-		// witness's older filter answer first, so that the attempt is reported. The guards keep the
-		// program from attaching a tracer or a listener that would allow the call.
-		inet = seccomp.Trace
-		noTracing := seccomp.Join(seccomp.Arg(3), seccomp.IfBits(unix.PTRACE_O_TRACESECCOMP, seccomp.Errno(unix.EPERM)), seccomp.Allow)
-		const ptraceOldSetOptions = 21
-		guards = seccomp.Join(
-			seccomp.NoListeners(),
-			seccomp.If(unix.SYS_PTRACE, seccomp.Arg(0),
-				seccomp.IfAny([]uint32{unix.PTRACE_SETOPTIONS, unix.PTRACE_SEIZE, ptraceOldSetOptions}, noTracing), seccomp.Allow),
-		)
-	}
-	closed := seccomp.Errno(unix.EAFNOSUPPORT)
-	return seccomp.Join(
-		seccomp.Native(seccomp.Errno(unix.ENOSYS)),
-		seccomp.NoIOUring(),
-		guards,
-		seccomp.If(unix.SYS_SOCKET, seccomp.Arg(0),
-			seccomp.If(unix.AF_UNIX, seccomp.Allow),
-			seccomp.IfAny([]uint32{unix.AF_INET, unix.AF_INET6}, inet),
-			seccomp.If(unix.AF_NETLINK, seccomp.Arg(2), seccomp.If(unix.NETLINK_ROUTE, seccomp.Allow), closed),
-			closed),
-		seccomp.If(unix.SYS_SOCKETPAIR, seccomp.Arg(0), seccomp.If(unix.AF_UNIX, seccomp.Allow), closed),
-		seccomp.Allow,
-	)
 }

@@ -21,6 +21,9 @@ const (
 type options struct {
 	stage             stage
 	noNetwork, shared bool
+	// closeSockets does what net-run would, and reachable are the Unix sockets that stay open.
+	closeSockets bool
+	reachable    []string
 	// status and lifeline are descriptors, or zero.
 	status, lifeline int
 	plan             mount.Plan
@@ -47,6 +50,10 @@ func parse(args []string) (o options, err error) {
 			o.noNetwork, used = true, 1
 		case "--shared":
 			o.shared, used = true, 1
+		case "--close-sockets":
+			o.closeSockets, used = true, 1
+		case "--reach":
+			o.reachable = append(o.reachable, value)
 		case "--status":
 			o.status, err = descriptor(value)
 		default:

@@ -9,6 +9,7 @@ import (
 	"github.com/cordon/cordon/internal/linux/become"
 	"github.com/cordon/cordon/internal/linux/landlock"
 	"github.com/cordon/cordon/internal/linux/launch"
+	"github.com/cordon/cordon/internal/linux/netclose"
 )
 
 // enter returns only if it fails.
@@ -27,6 +28,11 @@ func enter(o options, env []string) error {
 	}
 	if err := launch.DropPrivilege(); err != nil {
 		return err
+	}
+	if o.closeSockets {
+		if err := netclose.Thread(o.reachable, false); err != nil {
+			return err
+		}
 	}
 	if err := unix.Chdir(dir); err != nil {
 		return launch.Failure("cannot enter "+strconv.Quote(dir), err)

@@ -1,7 +1,7 @@
 // Command ns-run runs a program in Linux namespaces, with a view of the files that its arguments describe.
 //
 //	ns-run [--no-network] [--status FD] [STEP PATH]... -- ARGV...
-//	ns-run --enter [--shared] [--status FD] [STEP PATH]... -- ARGV...
+//	ns-run --enter [--shared] [--close-sockets [--reach PATH]...] [--status FD] [STEP PATH]... -- ARGV...
 //	ns-run --standby
 //
 // The view is the host's tree, read-only, with a small /dev and a /proc of its own. Each step then mounts something
@@ -12,7 +12,8 @@
 //
 // The second form is for a caller that has made those namespaces. It makes only the mounts, and becomes the program.
 // --shared says that other sandboxes have the same pid namespace: Landlock then keeps the program from tracing their
-// processes, and from reaching them through /proc. With --standby, ns-run waits to be sent the rest, as package launch describes.
+// processes, and from reaching them through /proc. --close-sockets saves starting net-run, whose --socket is --reach here.
+// With --standby, ns-run waits to be sent the rest, as package launch describes.
 //
 // The program keeps no capability beyond ordinary file access. ns-run writes a line "started" to the descriptor of
 // --status just before it runs the program, and in the first form "ended" once the program has ended.

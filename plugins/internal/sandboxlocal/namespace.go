@@ -37,15 +37,17 @@ func (n nsRun) confine(argv []string, policy sdk.Policy) (sdk.Confinement, error
 		return sdk.Confinement{}, err
 	}
 	view := slices.Concat([]string{"--status", inherit(&c, sdk.DescriptorStatus, "started")}, plan.Args(), []string{"--"})
-	joined := slices.Concat([]string{n.nsRun(), "--enter", "--shared"}, view)
+	joined := []string{n.nsRun(), "--enter", "--shared"}
 	if policy.Network.Restricted() {
-		c.Argv, joined = slices.Concat(c.Argv, []string{"--no-network"}, view), slices.Concat(joined, n.netRunArgv(policy.Network), []string{"--"})
+		// In a session's namespaces the spawner opens the ports, which leaves net-run nothing that ns-run cannot do.
+		joined = slices.Concat(joined, []string{"--close-sockets"}, flagEach("--reach", policy.Network.AllowSockets))
+		c.Argv = slices.Concat(c.Argv, []string{"--no-network"}, view)
 		err = n.closeNetwork(&c, policy.Network, true)
 	} else {
 		c.Argv = append(c.Argv, view...)
 	}
 	if n.canShare() {
-		c.Joined, c.Enforces = joined, append(c.Enforces, sdk.FeatureStandby)
+		c.Joined, c.Enforces = append(joined, view...), append(c.Enforces, sdk.FeatureStandby)
 	}
 	c.Argv = append(c.Argv, argv...)
 	return c, err

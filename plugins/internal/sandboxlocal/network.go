@@ -39,7 +39,7 @@ func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamesp
 	if !m.abi.Has(landlock.PathSockets) {
 		c.Gaps = append(c.Gaps, sdk.GapUnixSockets)
 	}
-	c.Argv = append(c.Argv, m.netRunArgv(network)...)
+	c.Argv = slices.Concat(c.Argv, []string{m.netRun()}, flagEach("--socket", network.AllowSockets))
 	if !ownNamespace {
 		c.Argv = append(c.Argv, "--no-inet", "--")
 		return nil
@@ -71,13 +71,11 @@ func (m machine) closeNetwork(c *sdk.Confinement, network sdk.Network, ownNamesp
 	return nil
 }
 
-// netRunArgv is the start of the net-run step, which is all of it where the spawner opens the ports.
-func (m machine) netRunArgv(network sdk.Network) []string {
-	argv := []string{m.netRun()}
-	for _, socket := range network.AllowSockets {
-		argv = append(argv, "--socket", socket)
+func flagEach(flag string, values []string) (args []string) {
+	for _, value := range values {
+		args = append(args, flag, value)
 	}
-	return argv
+	return args
 }
 
 // boundSockets lists the Unix sockets that have a path now, for a kernel that cannot close them by rule.

@@ -1,0 +1,2 @@
+// Package netclose closes the sockets that a network namespace leaves open.
+package netclose
