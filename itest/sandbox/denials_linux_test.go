@@ -330,7 +330,7 @@ for i in range(10):
 	})
 }
 
-// A run remembers its working folder, until any thread changes it or another process calls.
+// A run of ordinary files must notice when any thread changes the working folder, or another process calls.
 func TestARunFollowsTheWorkingFolder(t *testing.T) {
 	python := harness.Need(t, "/usr/bin/python3")
 	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
@@ -358,6 +358,23 @@ for i in range(5): ask(i); make("thread%d" % i); os.chdir(W)'`)
 					t.Errorf("no denial for %s: %+v", path, got.Stderr)
 				}
 			}
+		}
+	})
+}
+
+// A watched call can fail with EINTR, and dash does not retry cd. The rest of its script would run in the wrong folder.
+func TestASignalDoesNotFailChdir(t *testing.T) {
+	python := harness.Need(t, "/usr/bin/python3")
+	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
+		got := e.Run(python + ` -c 'import os, signal
+signals, here = [], os.open(".", os.O_RDONLY)
+signal.signal(signal.SIGALRM, lambda *_: signals.append(1))
+signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)
+while len(signals) < 300: os.chdir("."); os.chdir(here)
+signal.setitimer(signal.ITIMER_REAL, 0)
+print("done")'`)
+		if got.Stdout != "done\n" {
+			t.Error(got)
 		}
 	})
 }

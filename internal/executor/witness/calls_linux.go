@@ -23,9 +23,6 @@ var handlers = slices.Concat(legacyHandlers, []handler{
 	{number: unix.SYS_OPENAT2, handle: call.openHow},
 	{number: unix.SYS_EXECVE, handle: func(c call) answer { return c.exec(c.cwd(0), c.args[1]) }},
 	{number: unix.SYS_EXECVEAT, handle: func(c call) answer { return c.exec(c.at(0, 1).with(c.int(4)), c.args[2]) }},
-	// These only end a streak, which until then need not look at the working folder again.
-	{number: unix.SYS_CHDIR, handle: call.pass},
-	{number: unix.SYS_FCHDIR, handle: call.pass},
 	{number: unix.SYS_CHROOT, handle: call.chroot},
 	// The filter passes on only those that make a mount namespace, without which a command cannot mount.
 	{number: unix.SYS_CLONE, handle: call.changeView},

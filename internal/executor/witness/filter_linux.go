@@ -90,8 +90,6 @@ func (p Profile) watched() (program seccomp.Program) {
 		switch {
 		case h.network && !p.Network:
 			continue
-		case !p.MountsEnforce && (h.number == unix.SYS_CHDIR || h.number == unix.SYS_FCHDIR):
-			continue
 		case p.MountsEnforce && (h.number == unix.SYS_FCHMOD || h.number == unix.SYS_FCHOWN):
 			continue
 		case p.MountsEnforce && h.number == unix.SYS_UTIMENSAT:

@@ -74,8 +74,6 @@ type Server struct {
 	// proc and ownFDs are /proc and /proc/self/fd, kept open to shorten look-ups.
 	proc, ownFDs  int
 	guard, shared bool
-	// seesChdir says that the filter stops each change of working folder.
-	seesChdir bool
 	// caps are the file capabilities of the serving thread.
 	caps uint32
 	buf  [unix.PathMax]byte
@@ -88,7 +86,7 @@ type Server struct {
 
 // Serve takes over a listener, and serves it until every process under its filter is gone.
 func Serve(listener int, profile Profile) (*Server, error) {
-	s := &Server{listener: listener, guard: profile.Guard, shared: profile.Shared, seesChdir: profile.MountsEnforce, proc: -1, ownFDs: -1}
+	s := &Server{listener: listener, guard: profile.Guard, shared: profile.Shared, proc: -1, ownFDs: -1}
 	var err error
 	if s.proc, err = openPath(unix.AT_FDCWD, "/proc"); err == nil {
 		s.ownFDs, err = openPath(s.proc, "self/fd")

@@ -19,8 +19,6 @@ import (
 type streak struct {
 	// start and dir are the last call's folder, as the call named it.
 	start, dir string
-	// cwdOf is the thread whose working folder start is, or zero.
-	cwdOf int
 	// folders is a chain of folders that ends with the last call's. Each holds the next, so none of
 	// them can have been replaced with a link on its own.
 	folders []openFolder
@@ -138,15 +136,7 @@ func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 	}
 	dir, base := filepath.Split(path)
 	start := ""
-	fromCwd := c.seesChdir && n.dirfd == unix.AT_FDCWD && !filepath.IsAbs(path)
-	remembered := fromCwd && here.cwdOf == c.pid
-	here.cwdOf = 0
-	if fromCwd {
-		here.cwdOf = c.pid
-	}
-	if remembered {
-		start = here.start
-	} else if !filepath.IsAbs(path) {
+	if !filepath.IsAbs(path) {
 		if start = c.folderOf(n.dirfd); start == "" {
 			return judge()
 		}
@@ -155,11 +145,6 @@ func (c call) inStreak(op sdk.Op, n name, judge func() answer) answer {
 	if plainName && c.moveTo(&here, start, dir) && c.isOrdinary(op, start, path) {
 		c.streak = here
 		return proceed
-	}
-	// A judgement in full renews the streak's trust, so it relies on nothing that is remembered.
-	if remembered && c.folderOf(n.dirfd) != start {
-		c.streak = streak{}
-		return judge()
 	}
 
 	c.spelled, c.judged = spelled{n, path, start}, ""

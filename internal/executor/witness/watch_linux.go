@@ -182,8 +182,6 @@ func ignoreFault(err error) error {
 	return err
 }
 
-func (call) pass() answer { return proceed }
-
 func (c call) chroot() answer {
 	c.chrooted = true
 	return proceed
