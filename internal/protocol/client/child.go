@@ -293,7 +293,7 @@ func (c *child) HostToPlugin(network, address string) (string, string, error) {
 }
 
 // passSocket sends the plugin one end of a new socket, and returns the other with the token.
-func (c *child) passSocket() (net.Conn, uint64, error) {
+func (c *child) passSocket() (*net.UnixConn, uint64, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, 0, err

@@ -5,6 +5,7 @@ package client
 import (
 	"context"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -131,5 +132,43 @@ func TestAPluginsEndDoesNotPassForACancelledCall(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		s := onSocket(t)
 		wantError(t, s.interrupt(t.Context(), func() { _ = syscall.Kill(s.PID(), signal) }), sdk.ErrPluginFailed, "was not repeated")
+	}
+}
+
+func TestOutputBeforeAFailureArrives(t *testing.T) {
+	bothWays(t, func(t *testing.T, p *Process) {
+		var out strings.Builder
+		slowly := func(*sdk.Report) { time.Sleep(100 * time.Millisecond) }
+		_, err := p.Shell().Run(t.Context(), script("last words"), sdk.Streams{Stdout: &out, Started: slowly})
+		wantError(t, err, sdk.ErrPluginFailed, "panicked: after its output")
+		if out.Len() != lastWords {
+			t.Errorf("%d bytes of %d arrived", out.Len(), lastWords)
+		}
+	})
+}
+
+func TestCancelledCallsLeaveNoSockets(t *testing.T) {
+	s := onSocket(t)
+	open := func() int {
+		count := 0
+		for _, pid := range []int{s.PID(), os.Getpid()} {
+			entries, err := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/fd")
+			if err != nil {
+				t.Skip(err)
+			}
+			count += len(entries)
+		}
+		return count
+	}
+	before := open()
+	for round := range 200 {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Duration(round)*time.Microsecond, cancel)
+		wantError(t, s.begin(ctx, "wait"), sdk.ErrCancelled, "cancelled")
+	}
+	for deadline := time.Now().Add(5 * time.Second); open() > before; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d descriptors were open, and now %d are", before, open())
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -107,12 +108,18 @@ func (scriptedShell) Run(ctx context.Context, cmd sdk.Command, s sdk.Streams) (s
 		hclog.Default().Warn("a\x1b[2Jb", "key", 7)
 	case "panic":
 		panic("in the handler")
+	case "last words":
+		fmt.Fprint(s.Stdout, strings.Repeat("x", lastWords))
+		panic("after its output")
 	case "crash":
 		go panic("in a goroutine")
 		time.Sleep(time.Hour)
 	}
 	return sdk.Outcome{}, nil
 }
+
+// lastWords is more output than the host reads ahead, and less than a socket holds.
+const lastWords = 6 << 10
 
 // route names the gRPC method that a call arrived under.
 func route(ctx context.Context) string {

@@ -21,12 +21,12 @@ import (
 // Express is a connection to a plugin that makes Run, Begin and End over a plain socket, whenever that is free.
 // Every command makes these calls, and gRPC would take longer than their work.
 //
-// The plugin serves the socket inside one long gRPC call. So a cancellation, a panic and the
-// plugin's end are all that call's, and look as they do for any other.
+// The plugin serves the socket inside one long gRPC call. So a panic and the plugin's end are that
+// call's, and look as they do for any other. To cancel, the host closes the socket.
 type Express struct {
 	grpc.ClientConnInterface
 	// Pass hands the plugin one end of a new socket, and returns the other with the token.
-	Pass func() (net.Conn, uint64, error)
+	Pass func() (*net.UnixConn, uint64, error)
 
 	// used keeps a process that makes only one call from paying for a socket.
 	used atomic.Bool
@@ -37,9 +37,10 @@ type Express struct {
 
 // lane is the host's end of the socket.
 type lane struct {
-	socket net.Conn
+	socket *net.UnixConn
 	in     *bufio.Reader
-	cancel func()
+	// turn is held by an exchange, which may have more to read after the plugin has gone.
+	turn sync.Mutex
 	// ended is closed when the call that serves the socket has returned err.
 	ended chan struct{}
 	err   error
@@ -79,6 +80,7 @@ func (e *Express) begin(ctx context.Context) *exchange {
 		e.busy.Store(false)
 		return nil
 	}
+	e.lane.turn.Lock()
 	x := &exchange{express: e, lane: e.lane, ctx: ctx}
 	x.keep = context.AfterFunc(ctx, x.abandon)
 	return x
@@ -89,15 +91,21 @@ func (e *Express) open() *lane {
 	if err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	l := &lane{socket: socket, in: bufio.NewReader(socket), cancel: cancel, ended: make(chan struct{})}
+	l := &lane{socket: socket, in: bufio.NewReader(socket), ended: make(chan struct{})}
 	go func() {
-		defer close(l.ended)
-		_, l.err = pb.NewExpressServiceClient(e.ClientConnInterface).Serve(ctx, &pb.ServeRequest{Token: token})
+		// This call is never cancelled. If it did not arrive, the plugin would keep its end of the socket for good.
+		_, l.err = pb.NewExpressServiceClient(e.ClientConnInterface).Serve(context.Background(), &pb.ServeRequest{Token: token})
+		close(l.ended)
+		l.hangUp()
+		l.turn.Lock()
+		defer l.turn.Unlock()
 		_ = socket.Close()
 	}()
 	return l
 }
+
+// hangUp ends every wait on the socket. On Linux, what has arrived can still be read.
+func (l *lane) hangUp() { _, _ = l.socket.CloseRead(), l.socket.CloseWrite() }
 
 // exchange is one call's turn on the lane. It is a [grpc.ClientStream].
 type exchange struct {
@@ -131,7 +139,7 @@ func (x *exchange) SendMsg(m any) error {
 	err := writeFramed(x.lane.socket, &call)
 	if err != nil {
 		// No answer will come, so the receiver must not wait for one.
-		_ = x.lane.socket.Close()
+		x.lane.hangUp()
 	}
 	if _, broke := errors.AsType[*net.OpError](err); broke {
 		// As in gRPC, receiving gives the reason.
@@ -150,6 +158,7 @@ func (x *exchange) RecvMsg(m any) error {
 	x.sending.Lock()
 	defer x.sending.Unlock()
 	if x.over = true; x.keep() {
+		x.lane.turn.Unlock()
 		x.express.busy.Store(false)
 	}
 	return nil
@@ -158,7 +167,11 @@ func (x *exchange) RecvMsg(m any) error {
 // fail returns the status of the call that served the socket, which says more than the socket's own error.
 func (x *exchange) fail(err error) error {
 	_ = x.lane.socket.Close()
-	<-x.lane.ended
+	select {
+	case <-x.lane.ended:
+	case <-x.ctx.Done():
+		return status.FromContextError(x.ctx.Err()).Err()
+	}
 	if x.keep() {
 		x.abandon()
 	}
@@ -170,7 +183,8 @@ func (x *exchange) fail(err error) error {
 
 // abandon ends the lane, and leaves the next call to open another.
 func (x *exchange) abandon() {
-	x.lane.cancel()
+	_ = x.lane.socket.Close()
+	x.lane.turn.Unlock()
 	x.express.lane = nil
 	x.express.busy.Store(false)
 }

@@ -29,8 +29,8 @@ const (
 // ExpressService carries the calls that every command makes over a plain socket, which is quicker than
 // gRPC. It is optional: the host calls it only if the plugin has set serves_express.
 type ExpressServiceClient interface {
-	// Serve answers the calls that arrive on a socket, one at a time, until the socket ends. Cancelling
-	// it cancels the call in progress, and its status is that call's.
+	// Serve answers the calls that arrive on a socket, one at a time, until the socket ends. That
+	// cancels the call in progress. If a call fails, Serve ends with its status.
 	//
 	// On the socket, each message follows its length as a varint. The host writes ExpressCall messages.
 	// The plugin answers with a BeginResponse, an EndResponse, or RunResponse messages up to `finished`.
@@ -62,8 +62,8 @@ func (c *expressServiceClient) Serve(ctx context.Context, in *ServeRequest, opts
 // ExpressService carries the calls that every command makes over a plain socket, which is quicker than
 // gRPC. It is optional: the host calls it only if the plugin has set serves_express.
 type ExpressServiceServer interface {
-	// Serve answers the calls that arrive on a socket, one at a time, until the socket ends. Cancelling
-	// it cancels the call in progress, and its status is that call's.
+	// Serve answers the calls that arrive on a socket, one at a time, until the socket ends. That
+	// cancels the call in progress. If a call fails, Serve ends with its status.
 	//
 	// On the socket, each message follows its length as a varint. The host writes ExpressCall messages.
 	// The plugin answers with a BeginResponse, an EndResponse, or RunResponse messages up to `finished`.
