@@ -218,10 +218,12 @@ func TestTheHostKeepsNoDescriptorOfACaller(t *testing.T) {
 	e := harness.New(t)
 	h := start(t, e)
 	h.wantServing()
-	// After some calls a host starts to watch the disk, with a few descriptors that it keeps.
+	// The second call opens the sockets to the plugins.
+	wantOK(t, h.run("true"))
+	// After some calls a host starts to watch the disk, with a few descriptors that it keeps. It also drafts the next audit's journal.
 	count := func() int {
 		return len(slices.DeleteFunc(procs.Descriptors(h.pid), func(name string) bool {
-			return strings.HasSuffix(name, "inotify") || strings.HasSuffix(name, "/mountinfo")
+			return strings.HasSuffix(name, "inotify") || strings.HasSuffix(name, "/mountinfo") || strings.Contains(name, "/audits/")
 		}))
 	}
 	before := count()
