@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -131,7 +132,8 @@ func (p *Process) connect(ctx context.Context) error {
 	if p.description.AcceptsDescriptors {
 		p.client.Pass = p.child.pass
 	}
-	if p.description.ServesExpress {
+	// Elsewhere a descriptor is not close-on-exec as it arrives, so a command could inherit the plugin's end of the socket.
+	if p.description.ServesExpress && runtime.GOOS == "linux" {
 		p.conn.ClientConnInterface = &wire.Express{ClientConnInterface: p.grpc, Pass: p.child.passSocket}
 	}
 	p.child.connected.Store(true)

@@ -104,7 +104,7 @@ func (e *Express) open() *lane {
 	return l
 }
 
-// hangUp ends every wait on the socket. On Linux, what has arrived can still be read.
+// hangUp ends every wait on the socket. What has arrived can still be read.
 func (l *lane) hangUp() { _, _ = l.socket.CloseRead(), l.socket.CloseWrite() }
 
 // exchange is one call's turn on the lane. It is a [grpc.ClientStream].

@@ -1,5 +1,3 @@
-//go:build linux || darwin
-
 package client
 
 import (
@@ -14,28 +12,6 @@ import (
 
 	"github.com/cordon/cordon/sdk"
 )
-
-func routeOfRun(t *testing.T, p *Process) string {
-	t.Helper()
-	var out strings.Builder
-	if _, err := p.Shell().Run(t.Context(), script("route"), sdk.Streams{Stdout: &out}); err != nil {
-		t.Fatal(err)
-	}
-	return out.String()
-}
-
-// secondCall returns a shell whose next command goes over the socket.
-func secondCall(t *testing.T) *Process {
-	t.Helper()
-	p := configured(t, "shell")
-	routeOfRun(t, p)
-	return p
-}
-
-func bothWays(t *testing.T, test func(*testing.T, *Process)) {
-	t.Run("gRPC", func(t *testing.T) { test(t, configured(t, "shell")) })
-	t.Run("socket", func(t *testing.T) { test(t, secondCall(t)) })
-}
 
 func TestTheSocketCarriesOneCommandAtATime(t *testing.T) {
 	p := configured(t, "shell")
