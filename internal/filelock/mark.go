@@ -41,63 +41,25 @@ func HeldAt(path string) bool {
 //
 // Where the file system has no nameless files, the file is first called .new-*, in the same folder.
 func Publish(path string, prepare func(*os.File) error) (*os.File, error) {
-	draft, err := NewDraft(filepath.Dir(path), prepare)
-	if err == nil {
-		return draft.Publish(path)
-	}
-	if !errors.Is(err, errors.ErrUnsupported) {
-		return nil, err
+	if f, source, err := createNameless(filepath.Dir(path)); err == nil {
+		return name(f, prepare, func() error { return linkNameless(source, path) })
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.Remove(f.Name()) }()
-	if err = fill(f, prepare); err == nil {
-		err = os.Link(f.Name(), path)
+	return name(f, prepare, func() error { return os.Link(f.Name(), path) })
+}
+
+func name(f *os.File, prepare func(*os.File) error, link func() error) (*os.File, error) {
+	err := hold(f)
+	if err == nil && prepare != nil {
+		err = prepare(f)
 	}
-	return unlessFailed(f, err)
-}
-
-// Draft is the first half of [Publish]: a file that is held and filled, and has no name. It leaves nothing behind if it never gets one.
-type Draft struct {
-	file   *os.File
-	source string
-}
-
-// NewDraft makes a draft for a name in dir. It returns [errors.ErrUnsupported] if it cannot make a nameless file there.
-func NewDraft(dir string, prepare func(*os.File) error) (*Draft, error) {
-	f, source, err := createNameless(dir)
-	if err != nil {
-		return nil, errors.ErrUnsupported
+	if err == nil {
+		err = link()
 	}
-	if _, err := unlessFailed(f, fill(f, prepare)); err != nil {
-		return nil, err
-	}
-	return &Draft{f, source}, nil
-}
-
-// Publish gives the draft its name, or else discards it.
-func (d *Draft) Publish(path string) (*os.File, error) {
-	return unlessFailed(d.file, linkNameless(d.source, path))
-}
-
-// Discard does nothing to a nil Draft.
-func (d *Draft) Discard() {
-	if d != nil {
-		_ = d.file.Close()
-	}
-}
-
-func fill(f *os.File, prepare func(*os.File) error) error {
-	if err := hold(f); err != nil || prepare == nil {
-		return err
-	}
-	return prepare(f)
-}
-
-// unlessFailed returns f, or closes it if err is set.
-func unlessFailed(f *os.File, err error) (*os.File, error) {
 	if err != nil {
 		_ = f.Close()
 		return nil, err

@@ -220,10 +220,10 @@ func TestTheHostKeepsNoDescriptorOfACaller(t *testing.T) {
 	h.wantServing()
 	// The second call opens the sockets to the plugins.
 	wantOK(t, h.run("true"))
-	// After some calls a host starts to watch the disk, with a few descriptors that it keeps. It also drafts the next audit's journal.
+	// After some calls a host starts to watch the disk, with a few descriptors that it keeps.
 	count := func() int {
 		return len(slices.DeleteFunc(procs.Descriptors(h.pid), func(name string) bool {
-			return strings.HasSuffix(name, "inotify") || strings.HasSuffix(name, "/mountinfo") || strings.Contains(name, "/audits/")
+			return strings.HasSuffix(name, "inotify") || strings.HasSuffix(name, "/mountinfo")
 		}))
 	}
 	before := count()

@@ -16,7 +16,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cordon/cordon/internal/lull"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -94,7 +93,6 @@ func (w *Workspace) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.tree.close()
-	w.journal.forget()
 	w.unsettle()
 	w.rules.lookout.Close()
 }
@@ -199,11 +197,6 @@ func (c *Watch) End(exposed bool) []Finding {
 	if w.watches = slices.DeleteFunc(w.watches, func(other *Watch) bool { return other == c }); watching && len(w.watches) == 0 {
 		w.baseline, w.reach = nil, reach{}
 		w.journal.close()
-		lull.Await(func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.journal.anticipate()
-		})
 	}
 	return findings
 }

@@ -32,9 +32,6 @@ type journal struct {
 	// line is the encoded entry for the policy of the last call that opened the file. The next nearly always has the same.
 	line   []byte
 	lineOf reach
-	// text is what the file began with, and next is a draft that has the same.
-	text []byte
-	next *filelock.Draft
 }
 
 // journalEntry is one line of a journal. The first has the baseline.
@@ -83,36 +80,16 @@ func (j *journal) open(b *baseline, policy sdk.Policy, named []string) {
 		j.line, _ = json.Marshal(callEntry(policy, named))
 		j.lineOf = call
 	}
-	first, _ := json.Marshal(journalEntry{Version: journalVersion, Accepted: slices.Sorted(maps.Keys(b.accepted))})
+	first, _ := json.Marshal(journalEntry{Version: journalVersion, Accepted: slices.Collect(maps.Keys(b.accepted))})
 	text := slices.Concat(first, []byte{'\n'}, j.line, []byte{'\n'})
+	j.read = int64(len(text))
 	j.path = filepath.Join(j.dir, j.prefix+rand.Text()[:12]+".json")
-	if j.next != nil && bytes.Equal(text, j.text) {
-		j.file, _ = j.next.Publish(j.path)
-	} else {
-		j.next.Discard()
+	if os.MkdirAll(j.dir, 0o700) == nil {
+		j.file, _ = filelock.Publish(j.path, func(f *os.File) error {
+			_, err := f.Write(text)
+			return err
+		})
 	}
-	j.text, j.read, j.next = text, int64(len(text)), nil
-	if j.file == nil && os.MkdirAll(j.dir, 0o700) == nil {
-		j.file, _ = filelock.Publish(j.path, j.fill)
-	}
-}
-
-func (j *journal) fill(f *os.File) error {
-	_, err := f.Write(j.text)
-	return err
-}
-
-// anticipate drafts the next call's file, which nearly always begins as the last one did.
-func (j *journal) anticipate() {
-	if j.text != nil && j.file == nil && j.next == nil {
-		j.next, _ = filelock.NewDraft(j.dir, j.fill)
-	}
-}
-
-// forget drops what is kept for the next call.
-func (j *journal) forget() {
-	j.next.Discard()
-	j.text, j.next = nil, nil
 }
 
 // appendEntry does nothing if the journal has gone.
