@@ -7,13 +7,15 @@ import (
 	"strings"
 )
 
+// socketTable is the kernel's list of Unix sockets. A /proc that is mounted with subset=pid has no /proc/net.
+var socketTable = "/proc/self/net/unix"
+
 // Abstract reports whether a socket that matches listens in Linux's abstract namespace, in this process's network.
 // It gives matches the socket's name, with "@" for each zero byte. It is true when in doubt.
 func Abstract(matches func(name string) bool) bool {
 	names, err := queryListeners()
 	if err != nil {
-		// A /proc that is mounted with subset=pid has no /proc/net.
-		names, err = readListeners("/proc/self/net/unix")
+		names, err = readListeners(socketTable)
 	}
 	return err != nil || slices.ContainsFunc(names, matches)
 }

@@ -20,7 +20,7 @@ func TestBothListsShowListenersComeAndGo(t *testing.T) {
 		t.Helper()
 		var asked []string
 		Abstract(func(name string) bool { asked = append(asked, name); return false })
-		read, err := readListeners("/proc/self/net/unix")
+		read, err := readListeners(socketTable)
 		for _, got := range [][]string{asked, read} {
 			got = slices.DeleteFunc(got, func(name string) bool { return !strings.HasPrefix(name, prefix) })
 			if slices.Sort(got); err != nil || !slices.Equal(got, names) {
@@ -52,6 +52,33 @@ func TestBothListsShowListenersComeAndGo(t *testing.T) {
 	want(nil)
 }
 
+func breakNextQuery(t *testing.T) {
+	t.Helper()
+	null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = unix.Close(diag.socket)
+	diag.socket = null
+}
+
+func TestListsThatCannotBeReadMayHoldAnything(t *testing.T) {
+	none := func(string) bool { return false }
+	if Abstract(none) {
+		t.Fatal("in doubt with a list that can be read")
+	}
+	usual := socketTable
+	socketTable = t.TempDir()
+	breakNextQuery(t)
+	if !Abstract(none) {
+		t.Error("no doubt after both lists failed")
+	}
+	socketTable = usual
+	if Abstract(none) {
+		t.Error("the doubt outlasted the failure")
+	}
+}
+
 func TestAFailedQueryMissesNoListener(t *testing.T) {
 	name := "@cordon-test-" + rand.Text()
 	l, err := net.Listen("unix", name)
@@ -59,11 +86,7 @@ func TestAFailedQueryMissesNoListener(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = l.Close() }()
-	_, _ = queryListeners()
-	_ = unix.Close(diag.socket)
-	if diag.socket, err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
-		t.Fatal(err)
-	}
+	breakNextQuery(t)
 	if !Abstract(func(found string) bool { return found == name }) || diag.socket >= 0 {
 		t.Error("the listener was missed, or the broken socket was kept")
 	}

@@ -86,11 +86,13 @@ func TestStoppedPlugin(t *testing.T) {
 		t.Skip("too slow for -short")
 	}
 	t.Parallel()
-	p := secondCall(t)
-	_, err := p.Shell().Run(t.Context(), script("deaf"), sdk.Streams{Started: func(*sdk.Report) { _ = syscall.Kill(p.PID(), syscall.SIGSTOP) }})
-	wantError(t, err, sdk.ErrPluginFailed, "hung: it answered nothing")
+	bothWays(t, func(t *testing.T, p *Process) {
+		t.Parallel()
+		_, err := p.Shell().Run(t.Context(), script("deaf"), sdk.Streams{Started: func(*sdk.Report) { _ = syscall.Kill(p.PID(), syscall.SIGSTOP) }})
+		wantError(t, err, sdk.ErrPluginFailed, "hung: it answered nothing")
+	})
 
-	p = configured(t, "shell")
+	p := configured(t, "shell")
 	if err := syscall.Kill(p.PID(), syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
