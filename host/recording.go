@@ -194,9 +194,6 @@ func (c *call) recordAhead(req request) (withdraw func()) {
 func (r *recording) begin(c *call, p *plan) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.begun {
-		return
-	}
 	label := r.tool + " " + c.command + c.file
 	r.begun, r.record.Call, r.record.Label = true, c.state.Seq, label[:min(len(label), maxLabel)]
 	if r.scope, r.err = r.session.snapshotScope(p); r.err != nil {
@@ -219,7 +216,8 @@ func (r *recording) end() (_ sdk.Record, ok bool, _ error) {
 	if r.begun && r.err == nil && !r.ended {
 		r.ended = true
 		record, err := r.session.rt.snapshot.End(context.WithoutCancel(r.ctx), r.scope, r.record.Call)
-		if r.err = err; err == nil {
+		r.err = err
+		if err == nil {
 			r.record = record
 		}
 	}

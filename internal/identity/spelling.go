@@ -36,7 +36,8 @@ func indexSpellings(rules []sdk.Rule) spellings {
 				s.names[folded] = append(s.names[folded], name)
 			}
 		}
-		if seen, _ = filepath.Split(rule.Path); rule.Kind != sdk.KindPattern {
+		seen, _ = filepath.Split(rule.Path)
+		if rule.Kind != sdk.KindPattern {
 			continue
 		}
 		if pattern := Fold(filepath.Base(rule.Path)); !slices.Contains(s.patterns, pattern) {

@@ -157,7 +157,8 @@ func (x *exchange) RecvMsg(m any) error {
 	}
 	x.sending.Lock()
 	defer x.sending.Unlock()
-	if x.over = true; x.keep() {
+	x.over = true
+	if x.keep() {
 		x.lane.turn.Unlock()
 		x.express.busy.Store(false)
 	}
