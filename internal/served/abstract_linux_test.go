@@ -79,6 +79,21 @@ func TestListsThatCannotBeReadMayHoldAnything(t *testing.T) {
 	}
 }
 
+func TestAKernelThatRefusesIsAskedOnce(t *testing.T) {
+	if _, err := queryListeners(); err != nil {
+		t.Log("this kernel has only the table:", err)
+	}
+	// The kernel refuses a family that has no handler, as it does AF_UNIX without unix_diag.
+	family := &listeningRequest()[unix.SizeofNlMsghdr]
+	*family = unix.AF_MAX
+	_, first := queryListeners()
+	*family = unix.AF_UNIX
+	if _, second := queryListeners(); first == nil || second == nil {
+		t.Errorf("the answers were %v and %v", first, second)
+	}
+	diag.refusal = nil
+}
+
 func TestAFailedQueryMissesNoListener(t *testing.T) {
 	name := "@cordon-test-" + rand.Text()
 	l, err := net.Listen("unix", name)

@@ -37,6 +37,8 @@ var listeningRequest = sync.OnceValue(func() []byte {
 var diag = struct {
 	sync.Mutex
 	socket int
+	// refusal lasts, since a kernel without unix_diag would try to load it as a module at every request.
+	refusal error
 	// answer is as large as the kernel ever makes one part of an answer to a reader of this size.
 	answer [8 << 10]byte
 }{socket: -1}
@@ -45,6 +47,9 @@ var diag = struct {
 func queryListeners() (names []string, err error) {
 	diag.Lock()
 	defer diag.Unlock()
+	if diag.refusal != nil {
+		return nil, diag.refusal
+	}
 	if diag.socket < 0 {
 		if diag.socket, err = unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG); err != nil {
 			return nil, err
@@ -58,6 +63,9 @@ func queryListeners() (names []string, err error) {
 		// The rest of this answer must not pass for the next.
 		_ = unix.Close(diag.socket)
 		diag.socket = -1
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		diag.refusal = err
 	}
 	return names, err
 }
