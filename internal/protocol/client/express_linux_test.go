@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -26,6 +28,23 @@ func TestTheSocketCarriesOneCommandAtATime(t *testing.T) {
 	}})
 	if after := routeOfRun(t, p); beside != "Run" || after != "Serve" || outcome.Signal != "SIGTERM" || err != nil {
 		t.Errorf("the routes were %s and %s, around %+v, %v", beside, after, outcome, err)
+	}
+}
+
+func TestAPluginThatCannotTakeTheSocketIsCalledWithoutIt(t *testing.T) {
+	p := secondCall(t)
+	var usual unix.Rlimit
+	if err := unix.Prlimit(p.PID(), unix.RLIMIT_NOFILE, nil, &usual); err != nil {
+		t.Fatal(err)
+	}
+	routeUnder := func(limit unix.Rlimit) string {
+		if err := unix.Prlimit(p.PID(), unix.RLIMIT_NOFILE, &limit, nil); err != nil {
+			t.Fatal(err)
+		}
+		return routeOfRun(t, p)
+	}
+	if short, after := routeUnder(unix.Rlimit{Max: usual.Max}), routeUnder(usual); short != "Run" || after != "Serve" {
+		t.Errorf("the routes were %s and %s", short, after)
 	}
 }
 

@@ -74,7 +74,7 @@ func (e *Express) begin(ctx context.Context) *exchange {
 		return nil
 	}
 	if e.lane == nil {
-		e.lane = e.open()
+		e.lane = e.open(ctx)
 	}
 	if e.lane == nil {
 		e.busy.Store(false)
@@ -86,7 +86,8 @@ func (e *Express) begin(ctx context.Context) *exchange {
 	return x
 }
 
-func (e *Express) open() *lane {
+// open returns nil unless the plugin has taken its end of the socket.
+func (e *Express) open(ctx context.Context) *lane {
 	socket, token, err := e.Pass()
 	if err != nil {
 		return nil
@@ -101,6 +102,11 @@ func (e *Express) open() *lane {
 		defer l.turn.Unlock()
 		_ = socket.Close()
 	}()
+	keep := context.AfterFunc(ctx, l.hangUp)
+	if err := readFramed(l.in, &pb.ExpressReady{}); !keep() || err != nil {
+		_ = socket.Close()
+		return nil
+	}
 	return l
 }
 

@@ -34,6 +34,9 @@ func (s expressServer) Serve(ctx context.Context, req *pb.ServeRequest) (*pb.Ser
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	if err := writeFramed(socket, &pb.ExpressReady{}); err != nil {
+		return nil, err
+	}
 
 	// The reader goes on during a call, since that may be stopped. The calls run here, where a panic is rescued.
 	calls := make(chan *expressCall)

@@ -102,6 +102,42 @@ func (*ServeResponse) Descriptor() ([]byte, []int) {
 	return file_cordon_v1_express_proto_rawDescGZIP(), []int{1}
 }
 
+type ExpressReady struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpressReady) Reset() {
+	*x = ExpressReady{}
+	mi := &file_cordon_v1_express_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpressReady) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpressReady) ProtoMessage() {}
+
+func (x *ExpressReady) ProtoReflect() protoreflect.Message {
+	mi := &file_cordon_v1_express_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpressReady.ProtoReflect.Descriptor instead.
+func (*ExpressReady) Descriptor() ([]byte, []int) {
+	return file_cordon_v1_express_proto_rawDescGZIP(), []int{2}
+}
+
 type ExpressCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Request:
@@ -116,7 +152,7 @@ type ExpressCall struct {
 
 func (x *ExpressCall) Reset() {
 	*x = ExpressCall{}
-	mi := &file_cordon_v1_express_proto_msgTypes[2]
+	mi := &file_cordon_v1_express_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -128,7 +164,7 @@ func (x *ExpressCall) String() string {
 func (*ExpressCall) ProtoMessage() {}
 
 func (x *ExpressCall) ProtoReflect() protoreflect.Message {
-	mi := &file_cordon_v1_express_proto_msgTypes[2]
+	mi := &file_cordon_v1_express_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -141,7 +177,7 @@ func (x *ExpressCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpressCall.ProtoReflect.Descriptor instead.
 func (*ExpressCall) Descriptor() ([]byte, []int) {
-	return file_cordon_v1_express_proto_rawDescGZIP(), []int{2}
+	return file_cordon_v1_express_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ExpressCall) GetRequest() isExpressCall_Request {
@@ -208,7 +244,8 @@ const file_cordon_v1_express_proto_rawDesc = "" +
 	"\x17cordon/v1/express.proto\x12\tcordon.v1\x1a\x15cordon/v1/shell.proto\x1a\x18cordon/v1/snapshot.proto\"$\n" +
 	"\fServeRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\"\x0f\n" +
-	"\rServeResponse\"\x9f\x01\n" +
+	"\rServeResponse\"\x0e\n" +
+	"\fExpressReady\"\x9f\x01\n" +
 	"\vExpressCall\x12/\n" +
 	"\x05begin\x18\x01 \x01(\v2\x17.cordon.v1.BeginRequestH\x00R\x05begin\x12)\n" +
 	"\x03end\x18\x02 \x01(\v2\x15.cordon.v1.EndRequestH\x00R\x03end\x12)\n" +
@@ -231,19 +268,20 @@ func file_cordon_v1_express_proto_rawDescGZIP() []byte {
 	return file_cordon_v1_express_proto_rawDescData
 }
 
-var file_cordon_v1_express_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_cordon_v1_express_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_cordon_v1_express_proto_goTypes = []any{
 	(*ServeRequest)(nil),  // 0: cordon.v1.ServeRequest
 	(*ServeResponse)(nil), // 1: cordon.v1.ServeResponse
-	(*ExpressCall)(nil),   // 2: cordon.v1.ExpressCall
-	(*BeginRequest)(nil),  // 3: cordon.v1.BeginRequest
-	(*EndRequest)(nil),    // 4: cordon.v1.EndRequest
-	(*RunRequest)(nil),    // 5: cordon.v1.RunRequest
+	(*ExpressReady)(nil),  // 2: cordon.v1.ExpressReady
+	(*ExpressCall)(nil),   // 3: cordon.v1.ExpressCall
+	(*BeginRequest)(nil),  // 4: cordon.v1.BeginRequest
+	(*EndRequest)(nil),    // 5: cordon.v1.EndRequest
+	(*RunRequest)(nil),    // 6: cordon.v1.RunRequest
 }
 var file_cordon_v1_express_proto_depIdxs = []int32{
-	3, // 0: cordon.v1.ExpressCall.begin:type_name -> cordon.v1.BeginRequest
-	4, // 1: cordon.v1.ExpressCall.end:type_name -> cordon.v1.EndRequest
-	5, // 2: cordon.v1.ExpressCall.run:type_name -> cordon.v1.RunRequest
+	4, // 0: cordon.v1.ExpressCall.begin:type_name -> cordon.v1.BeginRequest
+	5, // 1: cordon.v1.ExpressCall.end:type_name -> cordon.v1.EndRequest
+	6, // 2: cordon.v1.ExpressCall.run:type_name -> cordon.v1.RunRequest
 	0, // 3: cordon.v1.ExpressService.Serve:input_type -> cordon.v1.ServeRequest
 	1, // 4: cordon.v1.ExpressService.Serve:output_type -> cordon.v1.ServeResponse
 	4, // [4:5] is the sub-list for method output_type
@@ -260,7 +298,7 @@ func file_cordon_v1_express_proto_init() {
 	}
 	file_cordon_v1_shell_proto_init()
 	file_cordon_v1_snapshot_proto_init()
-	file_cordon_v1_express_proto_msgTypes[2].OneofWrappers = []any{
+	file_cordon_v1_express_proto_msgTypes[3].OneofWrappers = []any{
 		(*ExpressCall_Begin)(nil),
 		(*ExpressCall_End)(nil),
 		(*ExpressCall_Run)(nil),
@@ -271,7 +309,7 @@ func file_cordon_v1_express_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cordon_v1_express_proto_rawDesc), len(file_cordon_v1_express_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

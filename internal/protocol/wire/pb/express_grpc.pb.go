@@ -32,7 +32,8 @@ type ExpressServiceClient interface {
 	// Serve answers the calls that arrive on a socket, one at a time, until the socket ends. That
 	// cancels the call in progress. If a call fails, Serve ends with its status.
 	//
-	// On the socket, each message follows its length as a varint. The host writes ExpressCall messages.
+	// On the socket, each message follows its length as a varint. The plugin begins with an ExpressReady,
+	// and if Serve ends before that, the host uses gRPC. The host then writes ExpressCall messages.
 	// The plugin answers with a BeginResponse, an EndResponse, or RunResponse messages up to `finished`.
 	Serve(ctx context.Context, in *ServeRequest, opts ...grpc.CallOption) (*ServeResponse, error)
 }
@@ -65,7 +66,8 @@ type ExpressServiceServer interface {
 	// Serve answers the calls that arrive on a socket, one at a time, until the socket ends. That
 	// cancels the call in progress. If a call fails, Serve ends with its status.
 	//
-	// On the socket, each message follows its length as a varint. The host writes ExpressCall messages.
+	// On the socket, each message follows its length as a varint. The plugin begins with an ExpressReady,
+	// and if Serve ends before that, the host uses gRPC. The host then writes ExpressCall messages.
 	// The plugin answers with a BeginResponse, an EndResponse, or RunResponse messages up to `finished`.
 	Serve(context.Context, *ServeRequest) (*ServeResponse, error)
 	mustEmbedUnimplementedExpressServiceServer()
