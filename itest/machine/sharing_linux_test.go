@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon/cordon/itest/harness"
+	"github.com/cordon/cordon/itest/procs"
 )
 
 // job starts a script in the background, and waits until it has made the file "ready".
@@ -228,6 +230,26 @@ func TestAJobCannotSignalAHook(t *testing.T) {
 		job(e, c, `readlink /proc/self/ns/pid > job; touch ready; sleep 600`)
 		if own := c.Bash(`readlink /proc/self/ns/pid`).Text; own != e.Read("job") || own == e.Read("hook") {
 			t.Errorf("the call is in %s, the job in %s, and the hook in %s", own, e.Read("job"), e.Read("hook"))
+		}
+	})
+}
+
+func TestASessionOutlivesItsFirstProcess(t *testing.T) {
+	t.Parallel()
+	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
+		c := e.MCP()
+		shell := procs.Plugin(c.Cmd.Process.Pid, "bash-sandbox")
+		for _, script := range []string{"touch ready", "touch ready; sleep 600"} {
+			prints(t, c, "echo before", "before\n")
+			id := job(e, c, script)
+			outer := procs.Plugin(shell, "cordon-machine")
+			first := procs.Plugin(outer, "cordon-machine")
+			if outer == 0 || first == 0 || syscall.Kill(first, syscall.SIGKILL) != nil {
+				t.Fatal("the helpers were not found:", outer, first)
+			}
+			e.Eventually("the job ends", func() bool { return !isRunning(c, id) })
+			e.Eventually("a call runs", func() bool { return c.Bash("echo after").Text == "after\n" })
+			e.Eventually("the old helpers end", func() bool { return syscall.Kill(outer, 0) != nil })
 		}
 	})
 }

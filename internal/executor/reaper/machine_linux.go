@@ -21,8 +21,8 @@ import (
 // came from. Each command therefore gets an IPC namespace of its own, which no process can join without a capability.
 // An orphan outlives a command only if its IPC namespace belongs to another command that is still running.
 type machine struct {
-	// first is the pid of the first process, and pids a handle on its namespace.
-	first, pids int
+	// first is the pid of the first process, and pids a handle on its namespace. lifeline is from [holder.Start].
+	first, pids, lifeline int
 	// network is a handle on the machine's own network, or zero. The first process and the threads that serve commands are in it.
 	network int
 
@@ -41,7 +41,7 @@ func serveMachine() {
 	requests := socket{fd: requestFD}
 	m := &machine{marks: map[*server]mark{}}
 	var reapers sync.WaitGroup
-	for {
+	for m.awaitRequest() {
 		h, files, _, err := requests.readRequest()
 		switch {
 		case err != nil:
@@ -60,11 +60,25 @@ func serveMachine() {
 			break
 		}
 	}
+	// The owner sees by this that the machine is of no more use, and then closes its reapers.
+	_ = unix.Shutdown(requestFD, unix.SHUT_RDWR)
 	if m.first != 0 {
 		_ = unix.Kill(m.first, unix.SIGKILL)
 		reapers.Wait()
 		_, _ = unix.Wait4(m.first, nil, 0, nil)
 	}
+}
+
+// awaitRequest is false once the first process has died, after which no process can start in its namespace.
+func (m *machine) awaitRequest() bool {
+	if m.first == 0 {
+		return true
+	}
+	waiting := []unix.PollFd{{Fd: int32(m.lifeline), Events: unix.POLLIN}, {Fd: requestFD, Events: unix.POLLIN}}
+	for waiting[0].Revents|waiting[1].Revents == 0 {
+		_, _ = unix.Poll(waiting, -1)
+	}
+	return waiting[0].Revents == 0
 }
 
 func sendSocket(requests *socket, six bool) error {
@@ -88,7 +102,7 @@ func (m *machine) boot(ownNetwork bool) (err error) {
 			return err
 		}
 	}
-	if m.first, err = holder.Start(); err == nil {
+	if m.first, m.lifeline, err = holder.Start(); err == nil {
 		m.pids, err = unix.Open(namespaceOf(m.first, "pid"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	}
 	return err

@@ -14,23 +14,25 @@ const maskSize = 8
 
 // Start returns the pid of a holder that is deaf to signals, and reaps orphans. It ends with the calling
 // thread, which must be locked and have CAP_SYS_ADMIN. It needs Linux 5.9.
-func Start() (int, error) {
+//
+// The caller keeps lifeline open. It becomes readable when the holder dies, which waiting for the holder may
+// never show: the first process of a namespace does not finish ending until every other has been reaped.
+func Start() (pid, lifeline int, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	pid, errno := fork(uintptr(pair[1]))
+	child, errno := fork(uintptr(pair[1]))
 	_ = unix.Close(pair[1])
 	if errno != 0 {
 		_ = unix.Close(pair[0])
-		return 0, errno
+		return 0, 0, errno
 	}
-	// This end stays open for as long as the caller lives.
 	n, err := unix.Read(pair[0], make([]byte, 1))
 	if err == nil && n == 0 {
 		err = unix.ECHILD
 	}
-	return int(pid), err
+	return int(child), pair[0], err
 }
 
 // fork returns only in the parent. In the child nothing may allocate, grow the stack or run a signal handler.
