@@ -22,17 +22,33 @@ func TestTheDefaultRunnerNeedsNoOtherProgram(t *testing.T) {
 	})
 }
 
-// Each user namespace has its own limit on further ones, so this changes nothing on the machine.
-func TestWhereUserNamespacesAreRefusedTheNextRunnerIsUsed(t *testing.T) {
-	setpriv := harness.Need(t, "setpriv")
-	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
-		e.Configure("sandbox")
-		bin := e.Bin
-		e.Bin = e.Dir + "/wrapper"
-		e.WriteMode(e.Bin+"/cordon", fmt.Sprintf(`#!/bin/sh
+// forbid leaves Cordon no namespace of one kind. Each user namespace has its own limits, so this changes nothing on the machine.
+func forbid(t *testing.T, e *harness.Env, kind string) {
+	e.Configure("sandbox")
+	bin := e.Bin
+	e.Bin = e.Dir + "/wrapper"
+	e.WriteMode(e.Bin+"/cordon", fmt.Sprintf(`#!/bin/sh
 exec unshare --map-user=1000 --map-group=1000 --keep-caps sh -c '
-echo 0 > /proc/sys/user/max_user_namespaces && exec %s --ambient-caps=-all --inh-caps=-all "$@"' sh %s/cordon "$@"
-`, setpriv, bin), 0o755)
+echo 0 > /proc/sys/user/max_%s_namespaces && exec %s --ambient-caps=-all --inh-caps=-all "$@"' sh %s/cordon "$@"
+`, kind, harness.Need(t, "setpriv"), bin), 0o755)
+}
+
+func TestALimitOnNamespacesIsNamed(t *testing.T) {
+	t.Parallel()
+	for kind, policy := range map[string]string{"pid": "", "net": `network = "none"`} {
+		harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
+			forbid(t, e, kind)
+			e.Policy(policy)
+			if r := e.Cordon("doctor"); !strings.Contains(r.Stdout, "user.max_") {
+				t.Errorf("%s: %s", kind, r)
+			}
+		})
+	}
+}
+
+func TestWhereUserNamespacesAreRefusedTheNextRunnerIsUsed(t *testing.T) {
+	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
+		forbid(t, e, "user")
 		if got := e.JSON(`touch in "$O/out"`); got.Sandbox.Backend != "landlock" || !got.DeniedPath(e.O+"/out") {
 			t.Errorf("%+v", got)
 		}

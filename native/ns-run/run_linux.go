@@ -45,6 +45,9 @@ func outside(o options, env []string) (int, error) {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
 	pid, err := again(slices.Concat([]string{string(stageFirst), strconv.Itoa(pair[1])}, o.own), env, attr)
+	if errors.Is(err, unix.ENOSPC) {
+		err = errors.New("one of the sysctls user.max_*_namespaces allows no more")
+	}
 	if err != nil {
 		return 0, launch.Failure("cannot make namespaces", err)
 	}

@@ -53,6 +53,10 @@ func (c *child) startError(err error) *StartError {
 	default:
 		e = &StartError{Cause: "did not describe itself: " + err.Error(), Fix: "Use a build of it that was made for this release of Cordon."}
 	}
+	// gRPC and go-plugin pass such an error on only as text.
+	if strings.Contains(e.Cause, syscall.EMFILE.Error()) {
+		e.Fix = "Raise the limit on open files, as with `ulimit -n 1024`."
+	}
 	e.Name = c.spec.Name
 	e.Fix += c.log.lastWords()
 	return e

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/cordon/cordon/sdk"
 )
@@ -78,10 +79,12 @@ func (n nsRun) fix(failure error) string {
 		return "reinstall ns-run beside sandbox-local"
 	case !hasMountSetattr():
 		return "it needs Linux 5.12 or later, and a container that allows the mount_setattr system call"
+	case !n.root && sysctlIs("user.max_user_namespaces", "0"):
+		return "user namespaces are switched off here: allow them with `sysctl user.max_user_namespaces=15000`"
+	case strings.Contains(failure.Error(), syscall.ENOSPC.Error()):
+		return "a limit on the number of namespaces has been reached: raise it; `sysctl -ar 'user.max_.*_namespaces'` lists the limits"
 	case n.root:
 		return "root needs CAP_SYS_ADMIN to make namespaces: in a container, allow that, or rely on another runner"
-	case sysctlIs("user.max_user_namespaces", "0"):
-		return "user namespaces are switched off here: allow them with `sysctl user.max_user_namespaces=15000`"
 	case sysctlIs("kernel.unprivileged_userns_clone", "0"):
 		return "user namespaces are for root only here: allow them with `sysctl kernel.unprivileged_userns_clone=1`"
 	case sysctlIs("kernel.apparmor_restrict_unprivileged_userns", "1"):
