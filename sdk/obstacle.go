@@ -14,3 +14,6 @@ const OpSignal Op = "signal"
 
 // OpPublish is opening one of [Network.PublishPorts] on the host's loopback, where another program had it. The target is the port.
 const OpPublish Op = "publish"
+
+// OpForward is opening one of [Network.AllowPorts] in a session's network, where another of its calls had it. The target is the port.
+const OpForward Op = "forward"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/cordon/cordon/internal/executor/netproxy"
 	"github.com/cordon/cordon/sdk"
@@ -36,7 +37,8 @@ type network struct {
 	// a port, and notes whether another program had that port.
 	sockets     *net.UnixConn
 	withdrawals []func()
-	unpublished []sdk.Obstacle
+	// obstacles are the ports that could not be published or forwarded.
+	obstacles []sdk.Obstacle
 }
 
 // open makes the proxy. An empty port means that only ports are forwarded.
@@ -81,7 +83,7 @@ func (n *network) publish(source socketSource) {
 		withdraw := n.publisher.publish(port, in)
 		n.withdrawals = append(n.withdrawals, func() {
 			if !withdraw() {
-				n.unpublished = append(n.unpublished, sdk.Obstacle{Op: sdk.OpPublish, Target: strconv.Itoa(int(port))})
+				n.obstacles = append(n.obstacles, sdk.Obstacle{Op: sdk.OpPublish, Target: strconv.Itoa(int(port))})
 			}
 		})
 	}
@@ -147,6 +149,9 @@ func (n *network) share(board *switchboard, port string) error {
 	for _, forwarded := range slices.Compact(slices.Sorted(slices.Values(n.policy.AllowPorts))) {
 		if err == nil {
 			keep(board.open(forwarded))
+		}
+		if errors.Is(err, syscall.EADDRINUSE) {
+			n.obstacles, err = append(n.obstacles, sdk.Obstacle{Op: sdk.OpForward, Target: strconv.Itoa(int(forwarded))}), nil
 		}
 	}
 	if err == nil && port != "" {

@@ -158,7 +158,7 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 
 		subject := witness.Subject{
 			Policy: l.cmd.Policy, Argv: l.argv, Refusal: refusalOf(l.confinement), ConfigHome: configHome(l.env),
-			Starting: l.status.firstLine, Dialing: l.network.dialing,
+			Starting: l.status.firstLine, Dialing: l.network.dialing, Reserved: l.cell.switchboard().has,
 			ScopesSignals: l.confinement.Backend == "landlock" && !slices.Contains(l.confinement.Gaps, sdk.GapSignals),
 		}
 		if l.terminal {
@@ -238,7 +238,7 @@ func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome
 	outcome, err := classify(l.cmd.Policy, l.confinement, end)
 	if err == nil {
 		outcome.Sandbox.Unshared = l.company.unshared(end)
-		outcome.Sandbox.Obstacles = append(outcome.Sandbox.Obstacles, l.network.unpublished...)
+		outcome.Sandbox.Obstacles = append(outcome.Sandbox.Obstacles, l.network.obstacles...)
 		l.nameUncovered(outcome.Sandbox)
 	}
 	return outcome, err

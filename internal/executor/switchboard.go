@@ -44,6 +44,16 @@ func newSwitchboard(listen func(uint16) ([]net.Listener, error), socket socketSo
 	return &switchboard{listen: listen, socket: socket, lines: map[uint16]*line{}}
 }
 
+// has reports whether some command has an extension on a port. It is false for a nil switchboard.
+func (b *switchboard) has(port uint16) bool {
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lines[port] != nil
+}
+
 // open returns an extension on a port that other commands may have too.
 func (b *switchboard) open(port uint16) (*extension, error) {
 	b.mu.Lock()

@@ -108,6 +108,10 @@ func TestARefusedSignalIsExplained(t *testing.T) {
 		if r := client.Bash("sleep 600 & kill $!; wait; kill 4194305"); r.Facts.ExitCode != 1 || strings.Contains(r.Text, "[sandbox:") {
 			t.Errorf("the sandbox stopped neither: %s", r.Text)
 		}
+		thread := strings.TrimSpace(e.Sh(fmt.Sprintf("ls /proc/%d/task | grep -vxm1 %[1]d", client.Cmd.Process.Pid)))
+		if r := client.Bash("kill -0 " + thread); strings.Contains(r.Text, "no signal reached") {
+			t.Errorf("a thread passed for a process: %s", r.Text)
+		}
 		if r := client.Bash("pgrep -x sleep"); e.HasMounts() != strings.Contains(r.Text, "[sandbox: processes outside the sandbox cannot be seen") {
 			t.Error(r.Text)
 		}

@@ -3,6 +3,7 @@ package render
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ func Truncated(out capture.Output) string {
 
 // Denied is the lines that say what the policy refused. A guess from stderr has no denials to list.
 func Denied(policy sdk.Policy, denials []sdk.Denial) []string {
-	network := func(d sdk.Denial) bool { return d.Op == sdk.OpConnect }
+	network := func(d sdk.Denial) bool { return d.Op == sdk.OpConnect || d.Op == sdk.OpBind && !filepath.IsAbs(d.Path) }
 	file := func(d sdk.Denial) bool { return !network(d) }
 
 	var lines []string

@@ -14,6 +14,9 @@ func Obstacles(obstacles []sdk.Obstacle) (lines []string) {
 		case sdk.OpPublish:
 			lines = append(lines, "[sandbox: port "+sdk.Visible(o.Target)+" was not published, because another program or another Cordon has it "+
 				"outside the sandbox; a browser reaches that one instead]")
+		case sdk.OpForward:
+			lines = append(lines, "[sandbox: port "+sdk.Visible(o.Target)+" did not lead outside the sandbox, because one of the session's "+
+				"running jobs has it; to reach the server outside, first stop that job with job_kill]")
 		default:
 			lines = append(lines, "[sandbox: the sandbox does not support "+sdk.Visible(string(o.Op)+" "+o.Target)+"]")
 		}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/sdk"
@@ -34,6 +35,10 @@ func Processes(o sdk.Outcome) (lines []string) {
 	if o.Sandbox.Mode == sdk.DangerFullAccess {
 		where = "outside the sandbox"
 	}
+	servers := "run a server and its client in one call"
+	if o.Sandbox.Backend == "landlock" && slices.Contains(o.Sandbox.Unshared, sdk.ResourcePorts) {
+		servers = "use a Unix socket within one call, since this runner allows no port while the network is closed"
+	}
 	return append(lines, fmt.Sprintf("[sandbox: %s this call cannot reach the %s of the session's running jobs; "+
-		"stop a job with job_kill, and run a server and its client in one call]", where, strings.Join(parts, " or ")))
+		"stop a job with job_kill, and %s]", where, strings.Join(parts, " or "), servers))
 }

@@ -37,8 +37,9 @@ func Env(port uint16, allowHosts []string) []string {
 	)
 }
 
+// exempt includes 0.0.0.0, which many servers print as their address.
 func exempt(allowHosts []string) []string {
-	hosts := []string{"localhost", "127.0.0.1", "::1"}
+	hosts := []string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}
 	for _, pattern := range allowHosts {
 		e, err := parseEntry(pattern)
 		if err != nil {

@@ -100,11 +100,11 @@ func TestOnlyPublicOrListedAddressesAreReachable(t *testing.T) {
 
 func TestEnvExemptsLoopbackUnlessListed(t *testing.T) {
 	for want, hosts := range map[string][]string{
-		"NO_PROXY=localhost,127.0.0.1,::1": {"example.com"},
-		"no_proxy=localhost,::1,all://":    {"127.0.0.1:80"},
-		"NO_PROXY=":                        {"LOCALHOST", "127.0.0.1", "[::1]:80"},
-		"HTTPS_PROXY=http://127.0.0.1:99":  nil,
-		"all_proxy=socks5h://127.0.0.1:99": nil,
+		"NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0": {"example.com"},
+		"no_proxy=localhost,::1,0.0.0.0,all://":    {"127.0.0.1:80"},
+		"NO_PROXY=":                                {"LOCALHOST", "127.0.0.1", "[::1]:80", "0.0.0.0"},
+		"HTTPS_PROXY=http://127.0.0.1:99":          nil,
+		"all_proxy=socks5h://127.0.0.1:99":         nil,
 	} {
 		if env := Env(99, hosts); !slices.Contains(env, want) {
 			t.Errorf("Env(99, %q) = %q, want %q in it", hosts, env, want)

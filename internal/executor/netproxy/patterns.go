@@ -41,7 +41,7 @@ func (p Pattern) Name() string {
 // Port is zero for any port.
 func (p Pattern) Port() uint16 { return p.port }
 
-// Local reports whether the pattern is one of the three names of loopback that [Env] exempts from the proxy.
+// Local reports whether the pattern is localhost, 127.0.0.1 or ::1.
 func (p Pattern) Local() bool {
 	return p.Name() == "localhost" || p.addr == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || p.addr == netip.IPv6Loopback()
 }

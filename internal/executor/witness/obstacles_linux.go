@@ -67,7 +67,8 @@ func (c call) isOutOfReach(pid int) bool {
 }
 
 // isUsersProcess reports whether the user could signal pid. The kernel's threads, which run no program, do not count.
+// Nor do a program's threads: in a container their ids are as small as those of the command's own ended processes.
 func (c call) isUsersProcess(pid int) bool {
 	_, err := c.readlink(c.proc, strconv.Itoa(pid)+"/exe")
-	return !errors.Is(err, unix.ENOENT) && unix.Kill(pid, 0) == nil
+	return !errors.Is(err, unix.ENOENT) && unix.Kill(pid, 0) == nil && c.statusNumber(pid, "Tgid:") == pid
 }

@@ -28,9 +28,9 @@ func isServed(path string) bool {
 	return !errors.Is(err, unix.ECONNREFUSED) && !errors.Is(err, unix.EACCES)
 }
 
-// servesAbstract reports whether the host's network has an abstract socket, named as /proc names it.
-func (c call) servesAbstract(name string) bool {
-	for line := range c.procLines("self/net/unix") {
+// servesAbstract reports whether the network that dir in /proc describes has an abstract socket, named as /proc names it.
+func (c call) servesAbstract(dir, name string) bool {
+	for line := range c.procLines(dir + "unix") {
 		if strings.HasSuffix(line, " "+name) {
 			return true
 		}

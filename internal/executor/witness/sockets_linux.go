@@ -115,7 +115,11 @@ func (c call) bind(at uint64, size int) answer {
 		}
 		return c.rule(denial.Call{Op: sdk.OpBind, Target: f.Target})
 	case to.abstract != "" && c.closesAbstract(to.abstract):
-		if c.sockets.ownNetwork || !c.servesAbstract(to.abstract) {
+		network := "self/net/"
+		if c.sockets.ownNetwork {
+			network = c.procPath("net/")
+		}
+		if !c.servesAbstract(network, to.abstract) {
 			c.sockets.add(to.abstract)
 		}
 	case to.ip.IsValid() && c.usesDecoys():
@@ -168,7 +172,7 @@ func (c call) reachAbstract(name string) answer {
 	switch {
 	case !c.closesAbstract(name) || c.sockets.own[name]:
 		return proceed
-	case c.servesAbstract(name):
+	case c.servesAbstract("self/net/", name), c.shared && !isKernelsChoice(name) && c.servesAbstract(c.procPath("net/"), name):
 		return c.refuseConnect(name)
 	case c.subject.Policy.Network.Restricted():
 		// The kernel may have chosen this name for a socket in the command's own network.
@@ -176,6 +180,11 @@ func (c call) reachAbstract(name string) answer {
 	}
 	// Refuse the call here, because the service could start between this check and the kernel's connect.
 	return answer{errno: unix.ECONNREFUSED}
+}
+
+// isKernelsChoice reports whether an abstract name is like those that the kernel gives a socket which asks for none.
+func isKernelsChoice(name string) bool {
+	return len(name) == len("@00000") && strings.Trim(name[1:], "0123456789abcdef") == ""
 }
 
 func (c call) refuseConnect(destination string) answer {
@@ -234,7 +243,7 @@ func (c call) reachIP(to netip.AddrPort) answer {
 		return proceed
 	}
 	own := ":" + strconv.Itoa(int(to.Port()))
-	if local && c.sockets.ownNetwork && (c.sockets.own[own] || c.servesPort(c.procPath("net/"), to.Port())) {
+	if local && c.sockets.ownNetwork && !c.subject.Reserved(to.Port()) && (c.sockets.own[own] || c.servesPort(c.procPath("net/"), to.Port())) {
 		c.sockets.add(own)
 		return proceed
 	}

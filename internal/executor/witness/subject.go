@@ -45,6 +45,8 @@ type Subject struct {
 	Starting func()
 	// Dialing maps loopback ports to a function that is given each socket which the command is about to connect there.
 	Dialing map[uint16]func(socket *os.File)
+	// Reserved reports whether a port of the command's network is a way out for some command, and so not a server's.
+	Reserved func(port uint16) bool
 }
 
 // Account is what the witness saw.

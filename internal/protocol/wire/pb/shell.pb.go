@@ -1251,7 +1251,7 @@ func (x *Report) GetObstacles() []*Obstacle {
 // rule refuses it.
 type Obstacle struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The operation: "signal", "publish", or "rename" or "link" between two of the runner's mounts.
+	// The operation: "signal", "publish", "forward", or "rename" or "link" between two of the runner's mounts.
 	Op string `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
 	// The process id, the port, or the new path.
 	Target        []byte `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
