@@ -48,3 +48,22 @@ func TestAStoreThatOnlyTheCallerNamesIsHidden(t *testing.T) {
 		}
 	})
 }
+
+func TestAStoreWithARelativePathIsHidden(t *testing.T) {
+	t.Parallel()
+	harness.Spread(t, func(t *testing.T, e *harness.Env) {
+		e.Policy("hide_secrets = true")
+		e.Write("kc", marker)
+		e.Write("sub/kc", marker)
+		read := func(variable string) string {
+			return e.Sh(`cd sub; ` + variable + ` ` + e.Bin + `/cordon run --workspace .. --session s -- 'cat kc ../kc' 2>/dev/null || true`)
+		}
+		defer e.Cordon("session", "stop", "s")
+		for range 2 {
+			if open, hidden := read(""), read("KUBECONFIG=./kc"); open != marker+marker || hidden != "" {
+				t.Errorf("read %q without the variable, and %q with it", open, hidden)
+			}
+			e.Cordon("session", "start", "s")
+		}
+	})
+}

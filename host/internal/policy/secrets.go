@@ -35,18 +35,39 @@ var secretVariables = sync.OnceValue(secrets.Variables)
 
 // stores returns the well-known stores. One is a secret if either Cordon's variables or the caller's name it.
 func (s *survey) stores() []secrets.Store {
-	stores := s.secretStores()
-	if s.call.Environ == nil {
+	stores, env := s.secretStores(), s.env
+	if s.call.Environ != nil {
+		env = parseEnviron(s.call.Environ)
+	}
+	if slices.ContainsFunc(secretVariables(), func(name string) bool { return env[name] != "" && env[name] != s.env[name] }) {
+		stores = withStores(stores, listSecrets(env, s.host.StateDir)...)
+	}
+	isRelative := func(store secrets.Store) bool { return !filepath.IsAbs(store.Path) }
+	if !slices.ContainsFunc(stores, isRelative) {
 		return stores
 	}
-	env := parseEnviron(s.call.Environ)
-	if !slices.ContainsFunc(secretVariables(), func(name string) bool { return env[name] != "" && env[name] != s.env[name] }) {
-		return stores
+	// A relative path is taken from each folder in which the command is likely to start.
+	anchored := slices.DeleteFunc(slices.Clone(stores), isRelative)
+	for _, store := range stores {
+		for _, dir := range []string{s.call.Root, s.env.dir("PWD"), env.dir("PWD")} {
+			if moved := store; isRelative(store) && dir != "" {
+				moved.Path = from(dir, store.Path)
+				anchored = withStores(anchored, moved)
+			}
+		}
 	}
-	more := slices.DeleteFunc(listSecrets(env, s.host.StateDir), func(store secrets.Store) bool {
-		return slices.ContainsFunc(stores, func(known secrets.Store) bool { return known.Path == store.Path })
-	})
-	return slices.Concat(stores, more)
+	return anchored
+}
+
+// withStores adds those whose paths are new, and leaves the first list as it is.
+func withStores(stores []secrets.Store, more ...secrets.Store) []secrets.Store {
+	stores = slices.Clip(stores)
+	for _, store := range more {
+		if !slices.ContainsFunc(stores, func(known secrets.Store) bool { return known.Path == store.Path }) {
+			stores = append(stores, store)
+		}
+	}
+	return stores
 }
 
 // secret is a store that holds secrets now, or would if it existed.

@@ -27,7 +27,7 @@ const (
 
 // Store is a file or folder that holds secrets.
 type Store struct {
-	// Path is absolute, and need not exist.
+	// Path need not exist. It is absolute, unless a variable holds a relative one.
 	Path string
 	Kind Kind
 	// Redact, if it is set, makes the store a file of settings, which is a secret only if Redact changes it.
@@ -106,7 +106,7 @@ func List(in Places) []Store {
 			first, rest, _ := strings.Cut(strings.TrimSpace(written), "/")
 			for _, base := range in.expand(first) {
 				g.Path = filepath.Join(base, rest)
-				if filepath.IsAbs(base) && !slices.ContainsFunc(stores, func(s Store) bool { return s.Path == g.Path }) {
+				if base != "" && !slices.ContainsFunc(stores, func(s Store) bool { return s.Path == g.Path }) {
 					stores = append(stores, g.Store)
 				}
 			}
@@ -125,11 +125,17 @@ func Variables() (names []string) {
 	return slices.Compact(names)
 }
 
-// expand returns what the first name of a listed path stands for. The caller drops what is not absolute.
+// expand returns what the first name of a listed path stands for. The caller drops what is empty.
 func (in Places) expand(name string) []string {
 	home := in.Getenv("HOME")
 	if !filepath.IsAbs(home) {
 		home = in.Account
+	}
+	inHome := func(rest string) string {
+		if home == "" {
+			return ""
+		}
+		return filepath.Join(home, rest)
 	}
 	switch name {
 	case "~":
@@ -139,18 +145,18 @@ func (in Places) expand(name string) []string {
 	case "$STATE":
 		return []string{in.State}
 	case "$CONFIG":
-		return []string{filepath.Join(home, ".config"), in.Getenv("XDG_CONFIG_HOME")}
+		return []string{inHome(".config"), in.Getenv("XDG_CONFIG_HOME")}
 	case "$DATA":
-		return []string{filepath.Join(home, ".local", "share"), in.Getenv("XDG_DATA_HOME")}
+		return []string{inHome(".local/share"), in.Getenv("XDG_DATA_HOME")}
 	case "$CACHE":
-		return []string{filepath.Join(home, ".cache"), in.Getenv("XDG_CACHE_HOME")}
+		return []string{inHome(".cache"), in.Getenv("XDG_CACHE_HOME")}
 	case "$KUBECONFIG":
 		return filepath.SplitList(in.Getenv("KUBECONFIG"))
 	case "$MAC":
 		if runtime.GOOS != "darwin" {
 			return nil
 		}
-		return []string{filepath.Join(home, "Library")}
+		return []string{inHome("Library")}
 	}
 	return []string{in.Getenv(name[1:])}
 }

@@ -28,7 +28,7 @@ func TestTheManualListsEveryStore(t *testing.T) {
 }
 
 func TestWithNoHomeTheAccountsSecretsAreListed(t *testing.T) {
-	stores := List(Places{Account: "/h", Getenv: func(string) string { return "relative" }})
+	stores := List(Places{Account: "/h", Getenv: func(name string) string { return map[string]string{"HOME": "relative"}[name] }})
 	if !slices.ContainsFunc(stores, func(s Store) bool { return s.Path == "/h/.config/gh" }) ||
 		slices.ContainsFunc(stores, func(s Store) bool { return !strings.HasPrefix(s.Path, "/h/") }) {
 		t.Errorf("%v", stores)
