@@ -30,6 +30,8 @@ type call struct {
 	approved []sdk.Grant
 	// own is true for a call of an agent's own tool.
 	own bool
+	// toolless is true for a command whose caller has no tool for jobs.
+	toolless bool
 	// streamed is true if output goes to the caller, and so is not in the result.
 	streamed bool
 	// background is true if the call would start a job.

@@ -58,6 +58,9 @@ func (r *Runtime) Composition() Composition {
 	return c
 }
 
+// Variables returns the names of the variables that the deployment file reads with env(), in any profile.
+func (r *Runtime) Variables() []string { return r.deployment.EnvCalls() }
+
 // notices are the deployment's own, and one for each plugin that ignores what the policy restricts.
 func (r *Runtime) notices(state sessionlog.State) []string {
 	notices := slices.Clone(r.deployment.Notices)

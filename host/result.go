@@ -74,6 +74,8 @@ type Outcome struct {
 	LimitHit sdk.Limit
 	// Usage is set for a command that ran under limits.
 	Usage *sdk.Usage
+	// OutputError says why some output could not be written to [Command.Stdout] or [Command.Stderr], as on a full disk.
+	OutputError string
 	// Withheld names the variables that were kept from the command as credentials. It is set only if that may have mattered.
 	Withheld []string
 	// RunnerFailed is true for a job whose command never ran, because the sandbox's runner failed.

@@ -28,6 +28,8 @@ type Command struct {
 	Stdin   io.Reader
 	// Stdout and Stderr get the output as it comes. A stream whose writer is nil is captured in the outcome instead.
 	Stdout, Stderr io.Writer
+	// MaxMode, if set, narrows the session's mode for this command, whatever another caller has switched that to meanwhile.
+	MaxMode sdk.Mode
 	// Escalate and Justification ask for a wider mode for this one command.
 	Escalate      sdk.Mode
 	Justification string
@@ -63,10 +65,14 @@ func (s *Session) Run(ctx context.Context, cmd Command) (*Outcome, error) {
 		return nil, sdk.NewError(sdk.ErrInvalidArgs, "the timeout %s is negative", cmd.Timeout).
 			WithFix("use zero for none")
 	}
-	if err := cmp.Or(s.checkOwnTool(cmd.Own != nil), s.checkLimits(cmd.Limits)); err != nil {
+	if err := cmp.Or(s.checkOwnTool(cmd.Own != nil), s.checkLimits(cmd.Limits), s.rt.checkSwitch(Switch{Mode: cmd.MaxMode})); err != nil {
 		return nil, err
 	}
 	run := func(ctx context.Context, c *call) Result {
+		if cmd.MaxMode != "" && s.rt.mode(c.state).WiderThan(cmd.MaxMode) {
+			c.state.Mode = cmd.MaxMode
+		}
+		c.toolless = cmd.Own == nil
 		shell, command, err := c.prepare(ctx, cmd)
 		if err != nil {
 			return failure(err)
@@ -229,7 +235,7 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	o := &Outcome{
 		ExitCode: ended.ExitCode, Signal: ended.Signal, TimedOut: ended.TimedOut,
 		Stdout: output(stdout), Stderr: output(stderr), Sandbox: ended.Sandbox, Left: ended.Left,
-		LimitHit: ended.LimitHit, Usage: ended.Usage,
+		LimitHit: ended.LimitHit, Usage: ended.Usage, OutputError: ended.OutputError,
 	}
 	var a advice
 	if report := ended.Sandbox; report != nil && report.Denied {
@@ -239,7 +245,8 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 	o.Markers = append(o.Markers, renameMarkers(o, e.plan.site, c.streamed)...)
 	o.Markers = append(o.Markers, obstacleMarkers(o, e.call.command)...)
 	o.Markers = append(o.Markers, hiddenMarkers(o, e.plan.Policy, e.call.command, c.streamed)...)
-	o.Markers = append(o.Markers, render.Processes(ended)...)
+	o.Markers = append(o.Markers, render.Processes(ended, c.toolless)...)
+	o.Markers = append(o.Markers, render.OutputLost(ended.OutputError)...)
 	o.Markers = append(o.Markers, render.LimitHit(ended.LimitHit, e.plan.Policy.Limits)...)
 	o.Withheld = e.call.withheld(o, slices.Concat(e.plan.Guarded, e.plan.Passed))
 	o.Markers = append(o.Markers, render.Withheld(o.Withheld)...)

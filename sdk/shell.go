@@ -95,6 +95,9 @@ type Outcome struct {
 	LimitHit Limit
 	// Usage is nil unless it was measured, as it is under [Policy.Limits].
 	Usage *Usage
+	// OutputError says why the system refused a write to one of the [Streams], as on a full disk. Some output
+	// is then lost. A reader that has gone is no error.
+	OutputError string
 }
 
 // Leftovers are the processes that a command left running.

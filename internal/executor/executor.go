@@ -73,8 +73,12 @@ func (e *Executor) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams
 	}
 	defer l.release()
 
-	stderr := newErrorOutput(streams.Stderr, l.confinement.FailureRules)
-	pipes, err := process.NewPipes(streams.Stdin, streams.Stdout, stderr)
+	toStdout, releaseStdout := impatient(ctx, streams.Stdout)
+	defer releaseStdout()
+	toStderr, releaseStderr := impatient(ctx, streams.Stderr)
+	defer releaseStderr()
+	stderr := newErrorOutput(toStderr, l.confinement.FailureRules)
+	pipes, err := process.NewPipes(streams.Stdin, toStdout, stderr)
 	if err != nil {
 		return sdk.Outcome{}, spawnFailed(err)
 	}
@@ -94,7 +98,9 @@ func (e *Executor) Run(ctx context.Context, cmd sdk.Command, streams sdk.Streams
 		exit, err = l.wait(ctx, tree)
 	}
 	pipes.Close()
-	return l.finish(exit, stderr.finish(), err)
+	outcome, err := l.finish(exit, stderr.finish(), err)
+	outcome.OutputError = pipes.OutputError()
+	return outcome, err
 }
 
 // Terminal is the stdio that a program keeps under [Executor.Exec].

@@ -3,7 +3,9 @@
 package executor
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -33,6 +35,8 @@ func localAddress(*os.File) netip.AddrPort                        { return netip
 func terminalArgv(cmd sdk.Command, bash string) ([]string, error) { return commandArgv(cmd, bash) }
 func outputPaths([]*os.File) []string                             { return nil }
 func isPlainPipe(*os.File) bool                                   { return false }
+
+func impatient(_ context.Context, w io.Writer) (io.Writer, func()) { return w, func() {} }
 
 var errLinuxOnly = errors.New("the runner asks for a kind of descriptor that only Linux has")
 

@@ -177,6 +177,57 @@ func TestAnIdleHostLeavesItsDeploymentInForce(t *testing.T) {
 	wantMode("workspace-write")
 }
 
+func TestNoLaterRunLacksAVariableThatSetThePolicy(t *testing.T) {
+	e := harness.New(t)
+	e.Policy(`mode = env("CHOSEN", "workspace-write")`, `network = env("NEVER_SET", "allow")`)
+	stopLater(t, e)
+	e.Setenv("CHOSEN", "read-only")
+	if said := wantOK(t, e.Cordon("session", "start", "s", "--idle", "500us")); !strings.Contains(said, "idle for 1ms") {
+		t.Error(said)
+	}
+	procs.WantNone(t, "W="+e.W)
+	h := host{t: t, e: e}
+	if got := h.json("true"); got.Sandbox.Mode != "read-only" {
+		t.Errorf("%+v", got)
+	}
+	e.Unsetenv("CHOSEN")
+	h.wantRefused("INVALID_CONFIG", "CHOSEN")
+	wantFailure(t, e.Cordon("session", "start", "s"), 1, "CHOSEN")
+	wantOK(t, e.Cordon("session", "stop", "s"))
+	wantOK(t, h.run("touch now"))
+}
+
+func TestAStartThatFailsEndsNoCommand(t *testing.T) {
+	e := harness.New(t)
+	h := start(t, e)
+	cmd := h.begin("(until [ -e go ]; do sleep 0.05; done; kill -USR1 $$) & trap 'exit 7' USR1")
+	e.Policy(`protect = ["kept"]`)
+	wantFailure(t, e.Cordon("session", "start", "s", "--workspace", e.O), 1, "INVALID_WORKSPACE")
+	e.Policy(`mode = "misspelt"`)
+	wantFailure(t, e.Cordon("session", "start", "s"), 1, "misspelt")
+	e.Sh("touch go")
+	wantStatus(t, cmd, 7)
+}
+
+func TestAHostWithoutItsLogSaysHowToGoOn(t *testing.T) {
+	e := harness.New(t)
+	h := start(t, e)
+	e.Sh("rm " + e.State + "/sessions/s.jsonl")
+	h.wantRefused(unavailable, "session stop")
+	wantFailure(t, e.Cordon("session", "start", "s"), 1, "session stop")
+	wantOK(t, e.Cordon("session", "stop", "s"))
+	start(t, e).wantServing()
+}
+
+func TestCommandsIgnoreNoSignalThatTheHostsStarterDid(t *testing.T) {
+	e := harness.New(t)
+	stopLater(t, e)
+	e.Sh("trap '' $(seq 31); " + e.Bin + "/cordon session start s")
+	if got := wantOK(t, host{t: t, e: e}.run("grep SigIgn /proc/self/status")); strings.Trim(got, "SigIn:\t0\n") != "" {
+		t.Error(got)
+	}
+}
+
 func TestAHostEndsWithItsStateFolder(t *testing.T) {
 	e := harness.New(t)
 	start(t, e, "--idle", "0").wantServing()
@@ -283,10 +334,14 @@ func TestAStaleHostIsNotBypassed(t *testing.T) {
 	}
 
 	// A replacement that cannot load leaves the session refusing runs.
-	good := e.Write(e.O+"/good.hcl", e.Read(e.ConfigFile))
+	good := e.Read(e.ConfigFile)
 	e.Config("not a deployment")
 	wantFailure(t, e.Cordon("session", "start", "s"), 1, "INVALID_CONFIG")
-	h.wantRefused(unavailable, "has died", "--config", good)
+	h.wantRefused(unavailable, "has changed")
+	h.kill()
+	wantFailure(t, e.Cordon("session", "start", "s"), 1, "INVALID_CONFIG")
+	e.Config(good)
+	h.wantRefused(unavailable, "has died")
 }
 
 func TestTheBuiltInDeploymentIsStaleOnceThereIsAFile(t *testing.T) {

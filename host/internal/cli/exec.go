@@ -60,8 +60,11 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable [
 		}
 		program.Writable = append(program.Writable, abs)
 	}
-	return g.withSession(ctx, []sdk.Seam{sdk.SeamSandbox}, opts, func(session *host.Session) error {
-		program.Dir, program.Signals = workdirIn(session.Root()), catch(stopSignals...)
+	return g.withSession(ctx, []sdk.Seam{sdk.SeamSandbox}, opts, func(session *host.Session) (err error) {
+		if program.Dir, err = workdirIn(session.Root()); err != nil {
+			return err
+		}
+		program.Signals = catch(stopSignals...)
 		program.Started = func(report *sdk.Report) {
 			// An agent that cannot reach its model tries for minutes, so the person must hear why now.
 			printNotices(session)

@@ -46,8 +46,7 @@ func conclude(ctx context.Context, cmd *cobra.Command, args []string, err error)
 	}
 	_, usage := errors.AsType[usageError](err)
 	switch message := strings.TrimRight(err.Error(), "\n"); {
-	case cmd.Name() == "run" && wantsJSON(cmd, args):
-		_ = printJSON(host.Result{Err: err}.Facts())
+	case cmd.Name() == "run" && wantsJSON(cmd, args) && printJSON(host.Result{Err: err}.Facts()) == nil:
 	case usage:
 		notef("%s", message)
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
@@ -85,6 +84,8 @@ func statusOf(outcome *host.Outcome) exitStatus {
 	switch {
 	case outcome.TimedOut:
 		return statusTimedOut
+	case outcome.OutputError != "" && (outcome.Signal == "SIGPIPE" || outcome.Signal == "" && outcome.ExitCode == 0):
+		return statusRefused
 	case outcome.Signal != "":
 		return exitStatus(statusSignal + signalNumber(outcome.Signal))
 	}

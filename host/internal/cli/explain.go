@@ -52,7 +52,9 @@ func (g *globals) explainCommand() *cobra.Command {
 			}
 			opts.Ephemeral, opts.Existing = opts.ID == "", opts.ID != ""
 			return g.inspectSession(cmd.Context(), []sdk.Seam{sdk.SeamShell, sdk.SeamFS}, opts, func(session *host.Session) error {
-				if dir := workdirIn(session.Root()); dir != "" && !filepath.IsAbs(path) {
+				if dir, err := workdirIn(session.Root()); err != nil && !filepath.IsAbs(path) {
+					return err
+				} else if dir != "" && !filepath.IsAbs(path) {
 					path = dir + string(filepath.Separator) + path
 				}
 				e, err := session.Explain(cmd.Context(), path, mode)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -69,7 +68,11 @@ func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
 		offer, seams = &retryOffer{ephemeral: f.session.Ephemeral}, append(seams, sdk.SeamApproval)
 	}
 	return g.withRunner(ctx, seams, f.session, func(session runner) error {
-		command := host.Command{Argv: args, Dir: workdirIn(session.Root()), Timeout: time.Duration(f.timeout), Grants: f.grants, Limits: f.limits}
+		dir, err := workdirIn(session.Root())
+		if err != nil {
+			return err
+		}
+		command := host.Command{Argv: args, Dir: dir, MaxMode: f.session.Mode, Timeout: time.Duration(f.timeout), Grants: f.grants, Limits: f.limits}
 		if len(args) == 1 {
 			command.Script, command.Argv = args[0], nil
 		}
@@ -156,18 +159,4 @@ func printSuggestion(outcome *host.Outcome) {
 	if len(flags) > 0 {
 		notef("to allow that for one command, add %s", sdk.Visible(escalation.Argv(flags)))
 	}
-}
-
-// workdirIn returns the current folder, relative to root. From outside the
-// workspace, a command starts at the root.
-func workdirIn(root string) string {
-	cwd, err := os.Getwd()
-	if err == nil {
-		cwd, err = filepath.EvalSymlinks(cwd)
-	}
-	if err != nil || cwd == root || !sdk.Within(cwd, root) {
-		return ""
-	}
-	rel, _ := filepath.Rel(root, cwd)
-	return rel
 }

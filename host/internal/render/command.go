@@ -51,6 +51,14 @@ func Truncated(out capture.Output) string {
 	return "[output truncated; full output: " + sdk.Visible(out.SpillPath) + "]"
 }
 
+// OutputLost is the line that says why some output could not be written, if any.
+func OutputLost(reason string) []string {
+	if reason == "" {
+		return nil
+	}
+	return []string{"[sandbox: the command ran, but some of its output could not be written: " + sdk.Visible(reason) + "]"}
+}
+
 // Denied is the lines that say what the policy refused. A guess from stderr has no denials to list.
 func Denied(policy sdk.Policy, denials []sdk.Denial) []string {
 	network := func(d sdk.Denial) bool { return d.Op == sdk.OpConnect || d.Op == sdk.OpBind && !filepath.IsAbs(d.Path) }

@@ -145,7 +145,7 @@ func (l *Log) size() (int64, error) {
 func (l *Log) replaced() error {
 	return sdk.NewError(sdk.ErrSessionUnavailable,
 		"the session log %s was removed, replaced or shortened while in use", sdk.Visible(l.path)).
-		WithFix("open the session again, or start another")
+		WithFix("open the session again, after `cordon session stop` if it has a host, or start another")
 }
 
 func (l *Log) catchUp() error {

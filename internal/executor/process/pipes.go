@@ -4,7 +4,10 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/cordon/cordon/internal/writeerr"
 )
 
 // Pipes connect a command's stdio to readers and writers. They are real pipes,
@@ -14,6 +17,8 @@ type Pipes struct {
 	input   *os.File
 	outputs []*os.File
 	pumps   sync.WaitGroup
+	// lost holds why an output could not be written.
+	lost atomic.Pointer[string]
 }
 
 // NewPipes starts copying. A nil stdin is empty, and a nil output is discarded.
@@ -53,7 +58,9 @@ func (p *Pipes) Output(out io.Writer) (*os.File, error) {
 	}
 	p.child, p.outputs = append(p.child, w), append(p.outputs, r)
 	p.pumps.Go(func() {
-		pump(out, r)
+		if reason := writeerr.Reason(pump(out, r)); reason != "" {
+			p.lost.Store(&reason)
+		}
 		_ = r.Close()
 	})
 	return w, nil
@@ -83,4 +90,12 @@ func (p *Pipes) Close() {
 		_ = r.SetReadDeadline(time.Unix(1, 0))
 	}
 	p.pumps.Wait()
+}
+
+// OutputError says, after [Pipes.Close], why some output could not be written, or is empty.
+func (p *Pipes) OutputError() string {
+	if reason := p.lost.Load(); reason != nil {
+		return *reason
+	}
+	return ""
 }

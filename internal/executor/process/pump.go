@@ -14,7 +14,7 @@ var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // pump copies a pipe until it ends or out fails. A read deadline means that the
 // command is over: what is in the pipe by then is still delivered.
-func pump(out io.Writer, pipe *os.File) {
+func pump(out io.Writer, pipe *os.File) error {
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
 	// The wrappers hide ReadFrom and WriteTo, which would allocate buffers of their own.
@@ -28,6 +28,7 @@ func pump(out io.Writer, pipe *os.File) {
 		_, err = io.CopyBuffer(writer, struct{ io.Reader }{pipe}, chunk[:])
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) && pipe.SetReadDeadline(time.Time{}) == nil {
-		_, _ = io.CopyBuffer(writer, io.LimitReader(pipe, pending(pipe)), chunk[:])
+		_, err = io.CopyBuffer(writer, io.LimitReader(pipe, pending(pipe)), chunk[:])
 	}
+	return err
 }

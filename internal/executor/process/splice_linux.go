@@ -3,6 +3,7 @@ package process
 import (
 	"errors"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,7 +31,7 @@ func splice(out, pipe *os.File) error {
 	err = dst.Control(func(to uintptr) {
 		for total, n := int64(0), int64(1); n > 0 && result == nil; total += n {
 			if err := src.Read(func(from uintptr) bool {
-				n, result = move(int(to), int(from))
+				n, result = move(dst, int(to), int(from))
 				if total < busyAfter && total+n >= busyAfter {
 					_, _ = unix.FcntlInt(from, unix.F_SETPIPE_SZ, busySize)
 				}
@@ -47,7 +48,7 @@ func splice(out, pipe *os.File) error {
 }
 
 // move returns EAGAIN only when the source is empty. A full destination is waited for.
-func move(to, from int) (int64, error) {
+func move(dst syscall.RawConn, to, from int) (int64, error) {
 	for {
 		n, err := unix.Splice(from, nil, to, nil, busySize, 0)
 		if err == nil {
@@ -59,6 +60,16 @@ func move(to, from int) (int64, error) {
 		if waiting, _ := unix.IoctlGetInt(from, ioctlPending); !errors.Is(err, unix.EAGAIN) || waiting == 0 {
 			return 0, err
 		}
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(to), Events: unix.POLLOUT}}, -1)
+		if err := dst.Write(func(uintptr) bool { return hasRoom(to, 0) }); errors.Is(err, os.ErrDeadlineExceeded) {
+			return 0, err
+		} else if err != nil {
+			// Go's poller does not have this file.
+			hasRoom(to, -1)
+		}
 	}
+}
+
+func hasRoom(fd, waitMS int) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, waitMS)
+	return n != 0
 }

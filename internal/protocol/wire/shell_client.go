@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon/cordon/internal/protocol/watchdog"
 	"github.com/cordon/cordon/internal/protocol/wire/pb"
+	"github.com/cordon/cordon/internal/writeerr"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -90,6 +91,8 @@ type remoteRun struct {
 	writes atomic.Uint64
 	// wanted wakes the goroutine that reads stdin, once there is one.
 	wanted chan struct{}
+	// outputError is for [sdk.Outcome].
+	outputError string
 }
 
 // insist ends a plugin that does not finish a command that should be over, which
@@ -146,6 +149,7 @@ func (r *remoteRun) receive(running context.Context) (sdk.Outcome, error) {
 			report, err := r.decodeReport(f.GetReport())
 			outcome := sdk.Outcome{ExitCode: int(f.GetExitCode()), Signal: f.GetSignal(), TimedOut: f.GetTimedOut(), Sandbox: report}
 			outcome.LimitHit, outcome.Usage = sdk.Limit(f.GetLimitHit()), decodeUsage(f.GetUsage())
+			outcome.OutputError = cmp.Or(r.outputError, f.GetOutputError())
 			if f.GetLeftCount() > 0 {
 				outcome.Left = &sdk.Leftovers{Count: int(f.GetLeftCount()), Commands: fromBytes(f.GetLeftCommands())}
 			}
@@ -165,7 +169,7 @@ func (r *remoteRun) deliver(w *io.Writer, which pb.Output, data []byte) {
 	_, err := (*w).Write(data)
 	r.writes.Add(1)
 	if err != nil {
-		*w = nil
+		*w, r.outputError = nil, cmp.Or(r.outputError, writeerr.Reason(err))
 		_ = r.out.send(&pb.RunRequest{Event: &pb.RunRequest_Broken{Broken: which}})
 	}
 }

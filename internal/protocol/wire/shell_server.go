@@ -70,7 +70,7 @@ func (s shellServer) serve(stream runStream) error {
 	return c.out.finish(&pb.RunResponse{Event: &pb.RunResponse_Finished{Finished: &pb.RunFinished{
 		Error: encodeError(err), ExitCode: int32(outcome.ExitCode), Signal: text(outcome.Signal),
 		TimedOut: outcome.TimedOut, Report: encodeReport(outcome.Sandbox), LeftCount: uint32(left.Count), LeftCommands: toBytes(left.Commands),
-		LimitHit: text(outcome.LimitHit), Usage: encodeUsage(outcome.Usage),
+		LimitHit: text(outcome.LimitHit), Usage: encodeUsage(outcome.Usage), OutputError: text(outcome.OutputError),
 	}}})
 }
 

@@ -52,7 +52,7 @@ func (c *Client) Run(ctx context.Context, cmd host.Command) (*host.Outcome, erro
 
 func commandOf(cmd host.Command) command {
 	sent := command{
-		Script: cmd.Script, Argv: cmd.Argv, Dir: cmd.Dir, Environ: cmd.Environ, Timeout: cmd.Timeout,
+		Script: cmd.Script, Argv: cmd.Argv, Dir: cmd.Dir, Environ: cmd.Environ, Timeout: cmd.Timeout, MaxMode: cmd.MaxMode,
 		Escalate: cmd.Escalate, Justification: cmd.Justification, AskFor: cmd.AskFor, Grants: cmd.Grants, Limits: cmd.Limits,
 		Stdin: cmd.Stdin != nil, Stdout: cmd.Stdout != nil, Stderr: cmd.Stderr != nil, Asks: cmd.Approve != nil, Own: cmd.Own,
 	}

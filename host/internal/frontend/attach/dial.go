@@ -35,8 +35,13 @@ var errEnding = errors.New("the host did not take the connection")
 // Dial attaches to the target's host, holds its session to the target's workspace, and switches its mode.
 // It returns [ErrNoHost] only if no host has been started. After any other error nothing may run in the session.
 func Dial(ctx context.Context, t Target) (*Client, error) {
+	return t.dial(ctx, t.Workspace != "" || t.Mode != "")
+}
+
+// dial is [Dial]. Resuming also shows whether the host can still use the session's log.
+func (t Target) dial(ctx context.Context, resume bool) (*Client, error) {
 	c, err := t.reach(ctx)
-	if err != nil || t.Workspace == "" && t.Mode == "" {
+	if err != nil || !resume {
 		return c, err
 	}
 	if err := c.resume(ctx, t); err != nil {
@@ -105,7 +110,7 @@ func (t Target) vet(e *entry) error {
 	case e.damage != nil:
 		return p.damaged(e)
 	case !running:
-		return p.unfit("has died, so nothing ran")
+		return p.unfit("has died or is being stopped, so nothing ran")
 	}
 	if err := t.check(e.Record); err != nil {
 		return err

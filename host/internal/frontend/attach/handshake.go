@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -93,6 +94,10 @@ func (l *link) examine(caller peer, record *os.File) error {
 	}
 	files, _ := l.take(1)
 	defer closeAll(files)
+	if l.dropped {
+		// The caller is told nothing, and so tries again.
+		return syscall.EMFILE
+	}
 	if len(files) != 1 || !openForWriting(files[0]) || !sameOpenFile(files[0], record) {
 		return distrust("it cannot write to the host's record")
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -27,7 +28,7 @@ func Host(ctx context.Context, log hclog.Logger) error {
 	// A signal that is caught is not ignored in commands, even if whoever started the host ignored it.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), append(stopSignals, syscall.SIGPIPE)...)
 
 	var o order
 	if err := gob.NewDecoder(os.Stdin).Decode(&o); err != nil {
@@ -61,33 +62,44 @@ func (o order) takeOver(ctx context.Context, log hclog.Logger) (s *server, notic
 	if !replaceable(err) {
 		return nil, nil, err
 	}
-	if old, err := p.open(os.O_RDWR); err == nil {
+	old, err := p.open(os.O_RDWR)
+	if err == nil {
 		defer old.close()
-		t = t.succeeding(old.Record)
-		if old.running() {
-			notices = append(notices, fmt.Sprintf("replaced the host that was process %d, and ended its commands", old.PID))
-		}
-		// The old record stays until there is a new one, so that runs are refused if loading fails.
-		if err := p.end(ctx, old); err != nil {
-			return nil, nil, err
-		}
-	} else if t, err = t.AfterIdle(); err != nil {
+		t, err = t.succeeding(old.Record)
+	} else {
+		t, err = t.AfterIdle()
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 
+	// The session is opened first, so that a mistake in the file or the flags ends none of the old host's commands.
 	s = &server{place: p, idle: o.Idle, log: log}
-	if err := s.open(ctx, t); err != nil {
+	if err := s.load(ctx, t); err != nil {
 		return nil, nil, err
+	}
+	if old != nil && old.running() {
+		notices = append(notices, fmt.Sprintf("replaced the host that was process %d, and ended its commands", old.PID))
+		// The old record stays until there is a new one, so that runs are refused if what follows fails.
+		err = p.end(ctx, old)
+	}
+	if err == nil {
+		err = s.publish()
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, s.runtime.Close())
 	}
 	return s, append(notices, s.session.Notices()...), nil
 }
 
-// open loads the deployment, and publishes the record last, when callers can be served.
-func (s *server) open(ctx context.Context, t Target) (err error) {
+func (p Place) cannotStart(cause error) error {
+	return p.failure("could not be started").WithCause(cause).WithFix("check that the state folder is writable and its disk has room")
+}
+
+func (s *server) load(ctx context.Context, t Target) (err error) {
 	p := s.place
-	cannot := p.failure("could not be started").WithFix("check that the state folder is writable and its disk has room")
 	if err := p.takeLog(); err != nil {
-		return cannot.WithCause(err)
+		return p.cannotStart(err)
 	}
 	s.runtime, err = host.Open(ctx, host.Options{
 		Config: t.File, Profile: t.Profile, Workspace: t.Workspace, Session: p.ID, StateDir: p.StateDir, Logger: s.log,
@@ -95,19 +107,20 @@ func (s *server) open(ctx context.Context, t Target) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, s.runtime.Close())
-		}
-	}()
 	if s.session, err = s.runtime.Session(ctx, host.SessionOptions{ID: p.ID, Workspace: t.Workspace, Mode: t.Mode}); err != nil {
-		return err
+		return errors.Join(err, s.runtime.Close())
 	}
+	return nil
+}
 
+// publish writes the record last, when callers can be served.
+func (s *server) publish() (err error) {
+	p := s.place
 	loaded := s.runtime.Composition()
 	record := Record{
-		Version: recordVersion, PID: os.Getpid(), Started: time.Now().UTC(), IdleMS: s.idle.Milliseconds(),
+		Version: recordVersion, PID: os.Getpid(), Started: time.Now().UTC(), IdleMS: (s.idle + time.Millisecond - 1).Milliseconds(),
 		File: sessionlog.Text(loaded.File), Profile: loaded.Profile,
+		Variables: slices.DeleteFunc(s.runtime.Variables(), func(name string) bool { return os.Getenv(name) == "" }),
 	}
 	if record.Program, err = program(); err == nil {
 		s.listener, err = p.listen()
@@ -116,7 +129,7 @@ func (s *server) open(ctx context.Context, t Target) (err error) {
 		s.record, err = p.publish(record)
 	}
 	if err != nil {
-		return cannot.WithCause(err)
+		return p.cannotStart(err)
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ type link struct {
 	conn *net.UnixConn
 	// arrived are the descriptors that have been read, and not yet taken.
 	arrived []*os.File
+	// dropped says that some descriptor did not arrive, as when this process has too many open.
+	dropped bool
 	decoder *gob.Decoder
 
 	sending sync.Mutex
@@ -39,7 +41,8 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // Read keeps the descriptors that come with the bytes, for [link.take].
 func (l *link) Read(p []byte) (int, error) {
-	n, files, err := readWithFiles(l.conn, p)
+	n, files, dropped, err := readWithFiles(l.conn, p)
+	l.dropped = l.dropped || dropped
 	if l.arrived = append(l.arrived, files...); len(l.arrived) > maxFiles {
 		return 0, errors.New("too many descriptors arrived")
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // protocolVersion opens every connection. Raise it when a greeting or a message changes.
-const protocolVersion = 2
+const protocolVersion = 3
 
 // After the handshake the two sides exchange gobs, which keep arguments, variables and paths that are not UTF-8.
 // The host sends a welcome. The caller then makes requests, one at a time, and each ends with one done.
@@ -69,7 +69,7 @@ type command struct {
 	Script, Dir, Justification string
 	Argv, Environ              []string
 	Timeout                    time.Duration
-	Escalate                   sdk.Mode
+	MaxMode, Escalate          sdk.Mode
 	AskFor, Grants             []sdk.Grant
 	Limits                     sdk.Limits
 	Stdin, Stdout, Stderr      bool

@@ -33,6 +33,8 @@ type Record struct {
 	// File is empty for the built-in deployment.
 	File    sessionlog.Text `json:"file"`
 	Profile string          `json:"profile"`
+	// Variables names those that the file reads, and that were set.
+	Variables []string `json:"variables,omitempty"`
 	// Program tells the host's executable from any other, for as long as the host runs.
 	Program string `json:"program"`
 }

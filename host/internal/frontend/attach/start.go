@@ -27,7 +27,7 @@ type report struct {
 // Start returns a client of the target's host, and first starts one if there is none that is fit to use.
 // It runs this program again with args, which must lead to [Host]. Any number of processes may start one host at once.
 func Start(ctx context.Context, t Target, idle time.Duration, args ...string) (*Client, error) {
-	c, err := Dial(ctx, t)
+	c, err := t.dial(ctx, true)
 	if !replaceable(err) {
 		return c, err
 	}

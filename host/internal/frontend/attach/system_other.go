@@ -12,11 +12,15 @@ import (
 
 var errUnsupported = fmt.Errorf("%w: a host needs Linux or macOS", errors.ErrUnsupported)
 
-func peerOf(*net.UnixConn) (peer, error)                           { return peer{}, errUnsupported }
-func openForWriting(*os.File) bool                                 { return false }
-func readWithFiles(*net.UnixConn, []byte) (int, []*os.File, error) { return 0, nil, errUnsupported }
-func writeWithFiles(*net.UnixConn, []byte, []*os.File) error       { return errUnsupported }
-func withShortPath(string, string, func(string) error) error       { return errUnsupported }
-func detach(*exec.Cmd) error                                       { return errUnsupported }
-func redirect(int, *os.File) error                                 { return errUnsupported }
-func askToEnd(*os.Process) error                                   { return errUnsupported }
+var stopSignals []os.Signal
+
+func peerOf(*net.UnixConn) (peer, error) { return peer{}, errUnsupported }
+func openForWriting(*os.File) bool       { return false }
+func readWithFiles(*net.UnixConn, []byte) (int, []*os.File, bool, error) {
+	return 0, nil, false, errUnsupported
+}
+func writeWithFiles(*net.UnixConn, []byte, []*os.File) error { return errUnsupported }
+func withShortPath(string, string, func(string) error) error { return errUnsupported }
+func detach(*exec.Cmd) error                                 { return errUnsupported }
+func redirect(int, *os.File) error                           { return errUnsupported }
+func askToEnd(*os.Process) error                             { return errUnsupported }

@@ -17,6 +17,9 @@ import (
 	"github.com/cordon/cordon/internal/fdpass"
 )
 
+// stopSignals are those of job control, for which Go installs no handler by itself.
+var stopSignals = []os.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT}
+
 // control calls use with a file's descriptor. Unlike Fd, it leaves alone O_NONBLOCK, which a file
 // shares with other processes.
 func control(c syscall.Conn, use func(fd int) error) error {
@@ -47,11 +50,12 @@ func openForWriting(f *os.File) bool {
 	return err == nil && flags&unix.O_ACCMODE == unix.O_RDWR
 }
 
-func readWithFiles(conn *net.UnixConn, p []byte) (n int, files []*os.File, err error) {
+// readWithFiles reports with dropped that there was no room for some of the descriptors.
+func readWithFiles(conn *net.UnixConn, p []byte) (n int, files []*os.File, dropped bool, err error) {
 	space := fdpass.Space(maxFiles)
-	n, spaceUsed, _, _, err := conn.ReadMsgUnix(p, space)
+	n, spaceUsed, flags, _, err := conn.ReadMsgUnix(p, space)
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, false, err
 	}
 	for _, fd := range fdpass.Parse(space[:spaceUsed]) {
 		files = append(files, os.NewFile(uintptr(fd), "the caller's file"))
@@ -59,7 +63,7 @@ func readWithFiles(conn *net.UnixConn, p []byte) (n int, files []*os.File, err e
 	if n == 0 {
 		err = io.EOF
 	}
-	return n, files, err
+	return n, files, flags&unix.MSG_CTRUNC != 0, err
 }
 
 func writeWithFiles(conn *net.UnixConn, p []byte, files []*os.File) error {

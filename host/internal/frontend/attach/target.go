@@ -43,11 +43,19 @@ func NewTarget(store *host.Store, config, profile string, opts host.SessionOptio
 }
 
 // succeeding fills in the deployment of an earlier host, so that a flag or a variable which this caller lacks does not change it.
-func (t Target) succeeding(r Record) Target {
-	if t.File == "" || sameFile(t.File, string(r.File)) {
-		t.File, t.Profile = cmp.Or(t.File, string(r.File)), cmp.Or(t.Profile, r.Profile)
+// The values of variables are not stored, since they may be secret, so a caller that lacks one which the deployment read is refused.
+func (t Target) succeeding(r Record) (Target, error) {
+	if t.File != "" && !sameFile(t.File, string(r.File)) {
+		return t, nil
 	}
-	return t
+	for _, name := range r.Variables {
+		if os.Getenv(name) == "" {
+			return t, sdk.NewError(sdk.ErrInvalidConfig, "the deployment reads the variable %s, which the last host of the session %s had and this process lacks",
+				sdk.Visible(name), t.Place.ID).WithFix("set it, or run `cordon session stop %s` to go on without it", t.Place.ID)
+		}
+	}
+	t.File, t.Profile = cmp.Or(t.File, string(r.File)), cmp.Or(t.Profile, r.Profile)
+	return t, nil
 }
 
 // AfterIdle is for a session with no host. If its last one ended when idle, the target gets that one's deployment.
@@ -63,7 +71,7 @@ func (t Target) AfterIdle() (Target, error) {
 	if e.damage != nil {
 		return t, t.Place.damaged(e)
 	}
-	return t.succeeding(e.Record), nil
+	return t.succeeding(e.Record)
 }
 
 // check refuses a host that serves another deployment than the caller named.

@@ -105,7 +105,7 @@ func (c command) streams() (n int) {
 func (v *visit) command(c command, files []*os.File) host.Command {
 	cmd := host.Command{
 		Script: c.Script, Argv: c.Argv, Dir: c.Dir, Timeout: c.Timeout, Escalate: c.Escalate, Justification: c.Justification,
-		AskFor: c.AskFor, Grants: c.Grants, Limits: c.Limits, Own: c.Own,
+		AskFor: c.AskFor, Grants: c.Grants, Limits: c.Limits, Own: c.Own, MaxMode: c.MaxMode,
 		// An empty environment arrives as nil, which would mean the host's.
 		Environ: append([]string{}, c.Environ...),
 		Started: func(report *sdk.Report) { _ = v.link.send(reply{Kind: kindStarted, Report: report}) },

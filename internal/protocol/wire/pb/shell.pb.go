@@ -980,7 +980,9 @@ type RunFinished struct {
 	// "processes" if the kernel refused it a fork.
 	LimitHit string `protobuf:"bytes,8,opt,name=limit_hit,json=limitHit,proto3" json:"limit_hit,omitempty"`
 	// Absent if it was not measured.
-	Usage         *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,9,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Why the system refused a write to a descriptor that the host sent, unless only its reader had gone.
+	OutputError   string `protobuf:"bytes,10,opt,name=output_error,json=outputError,proto3" json:"output_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1076,6 +1078,13 @@ func (x *RunFinished) GetUsage() *Usage {
 		return x.Usage
 	}
 	return nil
+}
+
+func (x *RunFinished) GetOutputError() string {
+	if x != nil {
+		return x.OutputError
+	}
+	return ""
 }
 
 // Usage is what a command and all its descendants used.
@@ -1362,7 +1371,7 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"\x0fNetworkDecision\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\fR\x06target\x12\x18\n" +
 	"\aallowed\x18\x02 \x01(\bR\aallowed\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xbb\x02\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xde\x02\n" +
 	"\vRunFinished\x12&\n" +
 	"\x05error\x18\x01 \x01(\v2\x10.cordon.v1.ErrorR\x05error\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -1373,7 +1382,9 @@ const file_cordon_v1_shell_proto_rawDesc = "" +
 	"left_count\x18\x06 \x01(\rR\tleftCount\x12#\n" +
 	"\rleft_commands\x18\a \x03(\fR\fleftCommands\x12\x1b\n" +
 	"\tlimit_hit\x18\b \x01(\tR\blimitHit\x12&\n" +
-	"\x05usage\x18\t \x01(\v2\x10.cordon.v1.UsageR\x05usage\"y\n" +
+	"\x05usage\x18\t \x01(\v2\x10.cordon.v1.UsageR\x05usage\x12!\n" +
+	"\foutput_error\x18\n" +
+	" \x01(\tR\voutputError\"y\n" +
 	"\x05Usage\x12\x1b\n" +
 	"\tcpu_nanos\x18\x01 \x01(\x03R\bcpuNanos\x12'\n" +
 	"\x0fthrottled_nanos\x18\x02 \x01(\x03R\x0ethrottledNanos\x12*\n" +

@@ -47,7 +47,7 @@ func must[T any](value T, err error) T {
 func option(name string) bool { return slices.Contains(os.Args[3:], name) }
 
 func greet(conn *net.UnixConn, answer [16]byte, rights []byte) {
-	g := greeting{Version: 2, Answer: answer, Challenge: int32(must(unix.MemfdCreate(prefix+strings.Repeat("ab", 16), 0)))}
+	g := greeting{Version: 3, Answer: answer, Challenge: int32(must(unix.MemfdCreate(prefix+strings.Repeat("ab", 16), 0)))}
 	if option("version") {
 		g.Version = 0
 	}
@@ -118,7 +118,7 @@ func pose() {
 	conn := must(listener.AcceptUnix())
 	if option("withdraw") {
 		// As a host that ends in the middle of a handshake: its challenge has gone by the time the caller looks.
-		must(0, binary.Write(conn, binary.BigEndian, greeting{Version: 2, Challenge: 999}))
+		must(0, binary.Write(conn, binary.BigEndian, greeting{Version: 3, Challenge: 999}))
 		conn = must(listener.AcceptUnix())
 	}
 	greet(conn, [16]byte{}, nil)

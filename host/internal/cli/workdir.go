@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/cordon/cordon/host/internal/policy"
+	"github.com/cordon/cordon/sdk"
+)
+
+// workdirIn returns the current folder, relative to root. From outside the workspace, a command starts at the root.
+// A command that was meant for a folder of the workspace which is gone must not.
+func workdirIn(root string) (string, error) {
+	cwd, err := syscall.Getwd()
+	if was := os.Getenv("PWD"); err != nil && (!filepath.IsAbs(was) || sdk.Within(policy.Locate(root, was).Path, root)) {
+		return "", sdk.NewError(sdk.ErrInvalidWorkdir, "the current folder cannot be found").WithCause(err).
+			WithFix("it may have been removed or replaced, so change to it again, or to another")
+	}
+	if err != nil || cwd == root || !sdk.Within(cwd, root) {
+		return "", nil
+	}
+	return filepath.Rel(root, cwd)
+}
