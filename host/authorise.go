@@ -47,7 +47,7 @@ func (c *call) situation() escalation.Situation {
 
 // ownRequest is the call under the session's own policy.
 func (c *call) ownRequest() request {
-	return request{provider: c.provider, state: c.state, mode: c.rt.mode(c.state), environ: c.environ, limits: c.limits}
+	return request{provider: c.provider, state: c.state, mode: c.rt.mode(c.state), environ: c.environ, dir: c.dir, limits: c.limits}
 }
 
 // authorise returns the plan that the call may run under. That is the session's plan or, once a person

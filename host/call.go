@@ -21,9 +21,9 @@ type call struct {
 	asker sdk.Asker
 	// provider carries out the call.
 	provider provider
-	// command or file is what the call is for, and subject a digest of that. reads is true for the read tool.
-	command, file, subject string
-	reads                  bool
+	// command, with dir, or file is what the call is for, and subject a digest of that. reads is true for the read tool.
+	command, dir, file, subject string
+	reads                       bool
 	// final is true for a whole program, which cannot ask for a retry.
 	final bool
 	// approved are the grants that a person allowed for this call alone.

@@ -29,7 +29,7 @@ type advice struct {
 // about says what the call is for, so that a prompt can show the denials of that command or file and no others.
 func (c *call) about(command, dir, file string) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", command, dir, file))
-	c.command, c.file, c.subject = command, file, hex.EncodeToString(sum[:8])
+	c.command, c.dir, c.file, c.subject = command, dir, file, hex.EncodeToString(sum[:8])
 }
 
 // advise explains the denials of the call that ran under p, and finds the narrowest way past them.
@@ -38,7 +38,7 @@ func (c *call) advise(ctx context.Context, ran *call, p plan, denials []sdk.Deni
 	a := advice{markers: append(render.Denied(p.Policy, denials), whys(p, denials)...), retry: c.retry(p.mode, denials)}
 	repair := render.Repair(denials, escalation.Argv)
 	a.markers = append(a.markers, render.HalfDone(denials, repair)...)
-	retry := request{provider: ran.provider, state: c.state, mode: p.mode, grants: p.grants[:p.own]}
+	retry := request{provider: ran.provider, state: c.state, dir: ran.dir, mode: p.mode, grants: p.grants[:p.own]}
 	if a.grants = c.suggest(ctx, retry, p.site, site.Denied{Policy: p.Policy, Denials: denials, Command: ran.command}); len(a.grants) > 0 {
 		// Grants that were allowed for this call only must be asked for again in the retry.
 		a.grants = slices.Concat(ran.approved, a.grants)

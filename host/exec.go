@@ -58,9 +58,9 @@ func (s *Session) Exec(ctx context.Context, prog Program) (*Outcome, error) {
 	}
 	cmd := Command{Argv: prog.Argv, Dir: prog.Dir, Grants: prog.Grants}
 	result := s.logged(ctx, commandEvent("exec", cmd), nil, func(ctx context.Context, c *call) Result {
-		c.provider, c.streamed, c.final = inProcess, true, true
+		c.provider, c.streamed, c.final, c.toolless = inProcess, true, true, true
 		c.about(cmd.text(), c.absolute(cmd.Dir), "")
-		req := request{provider: inProcess, state: c.state, credentials: credentials, limits: prog.Limits, writable: prog.Writable}
+		req := request{provider: inProcess, state: c.state, dir: c.dir, credentials: credentials, limits: prog.Limits, writable: prog.Writable}
 		var err error
 		if req.grants, err = c.given(ctx, req, prog.Grants); err != nil {
 			return failure(err)

@@ -27,19 +27,19 @@ var (
 
 // obstacleMarkers explains the operations that failed because of the sandbox although the policy allows
 // them. Those that the witness did not see are guessed from the command's output.
-func obstacleMarkers(o *Outcome, command string) []string {
+func obstacleMarkers(o *Outcome, command string, toolless bool) []string {
 	report := o.Sandbox
 	if report == nil {
 		return nil
 	}
-	lines := render.Obstacles(report.Obstacles)
+	lines := render.Obstacles(report.Obstacles, toolless)
 	if len(lines) > 0 || len(report.Unshared) > 0 {
 		return lines
 	}
 	mounts, unwitnessed := report.Backend == "namespace" || report.Backend == "bwrap", report.Evidence == sdk.EvidenceStderr
 	apart := mounts || report.Backend == "landlock" && !slices.Contains(report.Gaps, sdk.GapSignals)
 	if o.ExitCode == 1 && (mounts && seeksProcess().MatchString(command) || apart && unwitnessed && signals().MatchString(command)) {
-		lines = append(lines, render.UnseenProcesses)
+		lines = append(lines, render.UnseenProcesses(toolless))
 	}
 	if mounts && unwitnessed && crossDevice().MatchString(o.Stderr.Text) {
 		lines = append(lines, render.MaybeAcrossMounts)

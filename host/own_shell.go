@@ -72,7 +72,8 @@ func (s *Session) Ask(ctx context.Context, cmd Command) (*Permit, error) {
 	return permit, nil
 }
 
-// redeem returns the request that the permit allows the call, under the session's settings as they are now.
+// redeem returns the request that the permit allows the call, under the session's settings as they are now,
+// but under no wider mode than the person was shown.
 func (p *Permit) redeem(c *call) (request, error) {
 	if p.spent.Swap(true) || p.session != c.Session || p.subject != c.subject {
 		return request{}, sdk.NewError(sdk.ErrApprovalUnavailable, "the approval was for another command or folder, or has been used, so nothing ran").
@@ -80,8 +81,8 @@ func (p *Permit) redeem(c *call) (request, error) {
 	}
 	req := c.ownRequest()
 	req.grants, c.approved = p.allowed.grants, p.approved
-	if p.allowed.escalated {
-		req.mode, req.escalated = p.allowed.mode, true
+	if p.allowed.escalated || req.mode.WiderThan(p.allowed.mode) {
+		req.mode, req.escalated = p.allowed.mode, p.allowed.escalated
 	}
 	return req, nil
 }

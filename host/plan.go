@@ -50,6 +50,8 @@ type request struct {
 	hook bool
 	// environ, unless it is nil, is the command's environment in place of the host's.
 	environ []string
+	// dir is the folder in which the command starts, if there is one.
+	dir string
 	// credentials are for this call alone.
 	credentials []policy.Credential
 	// agent is set if the call's program is a whole agent.
@@ -111,7 +113,7 @@ func (s *Session) plan(req request) (plan, error) {
 	}
 	call := policy.Call{
 		Grants: p.grants, MakesWritable: req.provider.onSite(), Unmakeable: req.unmakeable,
-		Mode: mode, Root: s.Root(), Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
+		Mode: mode, Root: s.Root(), Dir: req.dir, Stored: s.stored(), Escalated: req.escalated, Hook: req.hook,
 		Writable: req.writable, Programs: s.rt.deployment.WorkspacePrograms, Environ: req.environ,
 		Limits: req.limits, Credentials: req.credentials, Agent: req.agent, Spills: s.spills.Dir(),
 	}

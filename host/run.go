@@ -243,7 +243,7 @@ func (c *call) ended(ctx context.Context, e *execution, timeout time.Duration, e
 		o.Markers, o.Retry, o.SuggestedGrants = a.markers, a.retry, a.grants
 	}
 	o.Markers = append(o.Markers, renameMarkers(o, e.plan.site, c.streamed)...)
-	o.Markers = append(o.Markers, obstacleMarkers(o, e.call.command)...)
+	o.Markers = append(o.Markers, obstacleMarkers(o, e.call.command, c.toolless)...)
 	o.Markers = append(o.Markers, hiddenMarkers(o, e.plan.Policy, e.call.command, c.streamed)...)
 	o.Markers = append(o.Markers, render.Processes(ended, c.toolless)...)
 	o.Markers = append(o.Markers, render.OutputLost(ended.OutputError)...)

@@ -36,7 +36,7 @@ func TestNothingRunsFromAFolderThatIsGone(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
 	from := func(dir string) harness.Result {
-		return e.Finish(e.Program("bash", "-c", `mkdir "$1"; cd "$1"; rmdir "$1"; "$0" run --session s -- 'touch ran'`, e.Bin+"/cordon", dir))
+		return e.Finish(e.Program("bash", "-c", `mkdir "$1"; cd "$1"; rmdir "$1"; PWD=/ "$0" run --session s -- 'touch ran'`, e.Bin+"/cordon", dir))
 	}
 	bothWays(t, e, func(host) {
 		wantFailure(t, from(e.W+"/build"), 125, "INVALID_WORKDIR")
@@ -53,7 +53,7 @@ func TestOutputThatIsLostIsAFailure(t *testing.T) {
 		for _, c := range []struct {
 			args   string
 			status int
-		}{{"'echo hi'", 125}, {"seq 500000", 125}, {"'echo hi; exit 3'", 3}, {"--json true", 125}} {
+		}{{"'echo hi'", 125}, {"seq 500000", 125}, {"'seq 500000 | cat'", 125}, {"'echo hi; exit 3'", 3}, {"--json true", 125}} {
 			wantFailure(t, e.Finish(e.Program("bash", "-c", `"$0" run --session s `+c.args+` >/dev/full`, e.Bin+"/cordon")), c.status, "no space left")
 		}
 		wantFailure(t, e.Finish(e.Program("bash", "-c", `"$0" run --session s 'echo hi >&2' 2>/dev/full`, e.Bin+"/cordon")), 125, "")
@@ -75,16 +75,50 @@ func TestAReaderThatStallsDoesNotOutlastASignal(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer func() { _, _ = r.Close(), w.Close() }()
-		cmd, said := h.command("head -c 100000 /dev/zero; touch full; yes"), &strings.Builder{}
-		cmd.Stdout, cmd.Stderr = w, said
+		// The denial gives Cordon a line of its own to write.
+		cmd := h.command(`touch "$O/denied" 2>&-; head -c 100000 /dev/zero; touch full; yes`)
+		cmd.Stdout, cmd.Stderr = w, w
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
 		e.Eventually("the pipe is full", func() bool { return e.Exists("full") })
 		_ = cmd.Process.Signal(syscall.SIGTERM)
-		if wantStatus(t, cmd, 143); said.Len() > 0 {
-			t.Error(said)
-		}
+		wantStatus(t, cmd, 143)
 		e.Sh("rm full")
 	})
+}
+
+func TestACallerHearsOfItsOwnCall(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	h := start(t, e)
+	first, said := h.command("touch began; until [ -e go ]; do sleep 0.05; done", "--grant", "write:"+e.O+"/new/"), &strings.Builder{}
+	first.Stderr = said
+	if err := first.Start(); err != nil {
+		t.Fatal(err)
+	}
+	e.Eventually("the first runs", func() bool { return e.Exists("began") })
+	second := h.run("touch go")
+	if wantStatus(t, first, 0); !strings.Contains(said.String(), e.O+"/new") || second.Stderr != "" {
+		t.Errorf("the first heard %q, and the second %q", said, second.Stderr)
+	}
+}
+
+func TestAnotherDeploymentThanTheHostsIsNoted(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Block(narrow)
+	start(t, e)
+	explain := func() string { return e.Cordon("explain", "--session", "s", "f").Stderr }
+	if said := explain(); said != "" {
+		t.Error(said)
+	}
+	c := e.MCP("--session", "s", "--profile", "narrow")
+	c.Bash("true")
+	_ = c.Close()
+	for _, said := range []string{c.Stderr(), explain()} {
+		if !strings.Contains(said, "another policy") {
+			t.Errorf("no notice in %q", said)
+		}
+	}
 }

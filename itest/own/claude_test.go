@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -138,6 +139,33 @@ func TestATokenIsGoodForOneRunOfOneCommandAfterAYes(t *testing.T) {
 		refused("a use after the policy became never", command)
 		e.WantFile(e.O+"/x", "\n")
 	})
+}
+
+func TestAnApprovedCommandIsNoWiderThanTheDialogSaid(t *testing.T) {
+	e := harness.New(t)
+	c := newClaude(t, e)
+	e.Write(e.O+"/granted", "")
+	a := c.before("Bash", object{"command": "# cordon-grant: write:" + e.O + "/granted\n" + `echo in >"$O/granted"; touch "$O/other"`})
+	c.wantDecision(a, "ask", "workspace-write")
+	c.hook("PermissionRequest", object{"tool_name": "Bash", "tool_input": object{"command": a.Input.Command}})
+	if r := e.Cordon("session", "set", "claude-one", "--mode", "danger-full-access"); r.Code != 0 {
+		t.Fatal(r)
+	}
+	c.shell(a.Input.Command)
+	e.WantFile(e.O+"/granted", "in\n")
+	e.WantMissing(e.O + "/other")
+}
+
+func TestThePrefixFailsWhenOutputIsLost(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has /dev/full")
+	}
+	e := harness.New(t)
+	c := newClaude(t, e)
+	c.before("Bash", object{"command": "echo hi"})
+	if r := e.Finish(e.Program("bash", "-c", `"$0" "$1" >/dev/full`, c.dir+"/shell", c.script("echo hi"))); r.Code != 125 || !strings.Contains(r.Stderr, "no space left") {
+		t.Error(r)
+	}
 }
 
 func TestARequestThatTheDialogWouldCutGoesToTheInbox(t *testing.T) {

@@ -1,6 +1,8 @@
 package secrets
 
 import (
+	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -56,7 +58,7 @@ func TestAStoreWithARelativePathIsHidden(t *testing.T) {
 		e.Write("kc", marker)
 		e.Write("sub/kc", marker)
 		read := func(variable string) string {
-			return e.Sh(`cd sub; ` + variable + ` ` + e.Bin + `/cordon run --workspace .. --session s -- 'cat kc ../kc' 2>/dev/null || true`)
+			return e.Sh(`cd sub; env -u PWD ` + variable + ` ` + e.Bin + `/cordon run --workspace .. --session s -- 'cat kc ../kc' 2>/dev/null || true`)
 		}
 		defer e.Cordon("session", "stop", "s")
 		for range 2 {
@@ -66,4 +68,30 @@ func TestAStoreWithARelativePathIsHidden(t *testing.T) {
 			e.Cordon("session", "start", "s")
 		}
 	})
+}
+
+func TestEverySpellingOfAVariablesPathIsClosed(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "python3")
+	e := harness.New(t)
+	e.Policy("hide_secrets = true")
+	store := e.Write(e.Home+"/k/c", marker)
+	e.Sh(`mkdir ~/k/sub; ln -s ~/k/sub "$O/link"`)
+	for spelling, want := range map[string]string{"": marker, "~/k/c": "", e.O + "/link/../c": ""} {
+		if e.Setenv("AWS_SHARED_CREDENTIALS_FILE", spelling); e.Run("cat "+store).Stdout != want {
+			t.Errorf("%q: want %q", spelling, want)
+		}
+	}
+	l, err := net.Listen("unix", e.W+"/d.sock")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = l.Close() }()
+	_ = os.Chmod(e.W+"/d.sock", 0o777)
+	for spelling, want := range map[string]int{"tcp://d.sock:1": 0, "unix://./d.sock": 1, "unix://d.sock": 1} {
+		e.Setenv("DOCKER_HOST", spelling)
+		if r := e.Run(`python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("d.sock")'`); r.Code != want {
+			t.Errorf("%s: %s", spelling, r)
+		}
+	}
 }

@@ -100,7 +100,11 @@ func (g *globals) logger() hclog.Logger {
 // open loads the deployment that the global flags name.
 func (g *globals) open(ctx context.Context, opts host.Options) (*host.Runtime, error) {
 	opts.Config, opts.Profile, opts.Logger = g.config, g.profile, g.logger()
-	return host.Open(ctx, opts)
+	rt, err := host.Open(ctx, opts)
+	if err == nil && opts.Session != "" {
+		noteRival(rt.Composition(), opts.Session)
+	}
+	return rt, err
 }
 
 // withSession starts the plugins for seams (all of them, for nil), and calls use with one session.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -84,7 +85,7 @@ func statusOf(outcome *host.Outcome) exitStatus {
 	switch {
 	case outcome.TimedOut:
 		return statusTimedOut
-	case outcome.OutputError != "" && (outcome.Signal == "SIGPIPE" || outcome.Signal == "" && outcome.ExitCode == 0):
+	case outcome.OutputError != "" && (outcome.Signal == "SIGPIPE" || outcome.Signal == "" && slices.Contains([]int{0, statusSignal + int(syscall.SIGPIPE)}, outcome.ExitCode)):
 		return statusRefused
 	case outcome.Signal != "":
 		return exitStatus(statusSignal + signalNumber(outcome.Signal))

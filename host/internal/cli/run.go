@@ -89,12 +89,12 @@ func (g *globals) run(ctx context.Context, f runFlags, args []string) error {
 		if err != nil {
 			return err
 		}
-		if !f.json {
-			printSuggestion(outcome)
-		}
 		// Cordon stopped the command with TERM, but the caller wants to hear of the signal that it sent.
 		if status, ok := interrupted(ctx); ok {
 			return status
+		}
+		if !f.json {
+			printSuggestion(outcome)
 		}
 		return statusOf(outcome)
 	})
@@ -131,18 +131,29 @@ func attempt(ctx context.Context, session runner, command host.Command, asJSON b
 	command.Stdin = stdin
 	outcome, err := session.Run(ctx, command)
 	release()
-	printNotices(session)
 	if err != nil {
+		printNotices(session)
 		return nil, err
 	}
-	if asJSON {
-		return outcome, printJSON(host.Result{Outcome: outcome}.Facts())
-	}
-	printMarkers(outcome)
-	if outcome.TimedOut {
-		notef("timed out after %s", command.Timeout)
-	}
-	return outcome, nil
+	return outcome, unlessStalled(ctx, func() error {
+		printNotices(session)
+		if asJSON {
+			return printJSON(host.Result{Outcome: outcome}.Facts())
+		}
+		printMarkers(outcome)
+		if outcome.TimedOut {
+			notef("timed out after %s", command.Timeout)
+		}
+		return nil
+	})
+}
+
+// unlessStalled calls write, and after a signal waits for it only as long as a command is given to end.
+func unlessStalled(ctx context.Context, write func() error) error {
+	done := make(chan error, 2)
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(sdk.StopGrace, func() { done <- nil }) })()
+	go func() { done <- write() }()
+	return <-done
 }
 
 func printMarkers(outcome *host.Outcome) {

@@ -108,6 +108,19 @@ func (g *globals) attach(ctx context.Context, opts host.SessionOptions) (*attach
 	return client, err
 }
 
+// noteRival warns if a session's host serves another deployment than the one that was loaded.
+func noteRival(loaded host.Composition, id string) {
+	store, err := host.OpenStore(loaded.StateDir)
+	if err != nil {
+		return
+	}
+	if place, err := attach.PlaceOf(store, id); err == nil {
+		if notice := place.Rival(loaded.File, loaded.Profile); notice != "" {
+			notef("%s", notice)
+		}
+	}
+}
+
 // listedHost is a session's host, in the JSON of `cordon session list`.
 type listedHost struct {
 	Running bool      `json:"running"`

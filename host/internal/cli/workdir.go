@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/cordon/cordon/host/internal/policy"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -13,11 +12,15 @@ import (
 // A command that was meant for a folder of the workspace which is gone must not.
 func workdirIn(root string) (string, error) {
 	cwd, err := syscall.Getwd()
-	if was := os.Getenv("PWD"); err != nil && (!filepath.IsAbs(was) || sdk.Within(policy.Locate(root, was).Path, root)) {
+	if err != nil {
+		// Linux still says where the folder was.
+		if was, _ := os.Readlink("/proc/self/cwd"); was != "" && !sdk.Within(was, root) {
+			return "", nil
+		}
 		return "", sdk.NewError(sdk.ErrInvalidWorkdir, "the current folder cannot be found").WithCause(err).
 			WithFix("it may have been removed or replaced, so change to it again, or to another")
 	}
-	if err != nil || cwd == root || !sdk.Within(cwd, root) {
+	if cwd == root || !sdk.Within(cwd, root) {
 		return "", nil
 	}
 	return filepath.Rel(root, cwd)

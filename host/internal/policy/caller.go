@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -18,6 +20,19 @@ func (s *survey) forCaller() *survey {
 		goEnv: sync.OnceValue(func() environ { return readGoEnv(env) }),
 	}
 	return &caller
+}
+
+// meanings returns each absolute path that a variable's path is likely to stand for. Some programs expand a ~ themselves.
+func (s *survey) meanings(path string) (paths []string) {
+	if filepath.IsAbs(path) {
+		return []string{path}
+	}
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		paths = []string{s.env.home(rest), parseEnviron(s.call.Environ).home(rest)}
+	} else {
+		paths = []string{under(s.call.Root, path), under(s.call.Dir, path), under(s.env.dir("PWD"), path)}
+	}
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
 }
 
 // Lookup returns the last value of a variable in an environment, or "".

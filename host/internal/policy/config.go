@@ -79,6 +79,8 @@ type Call struct {
 	Mode sdk.Mode
 	// Root is the workspace as [Root] returned it, perhaps long ago.
 	Root string
+	// Dir is the folder in which the call's command starts, or empty.
+	Dir string
 	// Stored says that the call's session is kept in the state folder.
 	Stored bool
 	// Spills is the folder of the session's long outputs, which need not exist.

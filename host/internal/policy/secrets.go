@@ -46,13 +46,11 @@ func (s *survey) stores() []secrets.Store {
 	if !slices.ContainsFunc(stores, isRelative) {
 		return stores
 	}
-	// A relative path is taken from each folder in which the command is likely to start.
 	anchored := slices.DeleteFunc(slices.Clone(stores), isRelative)
 	for _, store := range stores {
-		for _, dir := range []string{s.call.Root, s.env.dir("PWD"), env.dir("PWD")} {
-			if moved := store; isRelative(store) && dir != "" {
-				moved.Path = from(dir, store.Path)
-				anchored = withStores(anchored, moved)
+		if isRelative(store) {
+			for _, store.Path = range s.meanings(store.Path) {
+				anchored = withStores(anchored, store)
 			}
 		}
 	}

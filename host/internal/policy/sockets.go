@@ -16,6 +16,7 @@ import (
 
 // usualSockets is where services that run commands for whoever asks tend to listen.
 type usualSockets struct {
+	// files are absolute, unless a variable holds a relative path.
 	files []string
 	// listed are patterns for a few sockets. Each call lists those that exist, for the runner to close.
 	listed []string
@@ -95,7 +96,10 @@ func findUsualSockets(env environ) usualSockets {
 		}
 	}
 	relative := func(path string) bool { return !filepath.IsAbs(path) }
-	u.files = slices.DeleteFunc(append(u.files, addresses...), relative)
+	// Some addresses are those of a network, such as tcp://HOST:PORT.
+	u.files = slices.DeleteFunc(append(u.files, addresses...), func(path string) bool {
+		return path == "" || relative(path) && strings.ContainsAny(path, ":@")
+	})
 	u.listed, u.unlisted = slices.DeleteFunc(u.listed, relative), slices.DeleteFunc(u.unlisted, relative)
 	return u
 }
@@ -142,11 +146,13 @@ func (s *survey) network() sdk.Network {
 		sockets = sockets.andAgents(s.call.Agent.Temp)
 	}
 	n.ClosedAbstractSockets, n.ClosedSocketPatterns = sockets.abstract, slices.Clone(abstractPatterns)
-	for _, path := range sockets.files {
-		if r := s.trace(path); r.kind == sdk.KindMissing {
-			n.ClosedSocketPatterns = append(n.ClosedSocketPatterns, r.path)
-		} else {
-			s.closeSocket(&n, r)
+	for _, written := range sockets.files {
+		for _, path := range s.meanings(written) {
+			if r := s.trace(path); r.kind == sdk.KindMissing {
+				n.ClosedSocketPatterns = append(n.ClosedSocketPatterns, r.path)
+			} else {
+				s.closeSocket(&n, r)
+			}
 		}
 	}
 	listings := map[string][]fs.DirEntry{}

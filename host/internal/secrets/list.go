@@ -105,7 +105,10 @@ func List(in Places) []Store {
 		for _, written := range strings.FieldsFunc(g.paths, func(r rune) bool { return r == ',' || r == '\n' || r == '\t' }) {
 			first, rest, _ := strings.Cut(strings.TrimSpace(written), "/")
 			for _, base := range in.expand(first) {
-				g.Path = filepath.Join(base, rest)
+				// The path is not cleaned, since ".." means something else after a symbolic link.
+				if g.Path = base; rest != "" {
+					g.Path = strings.TrimSuffix(base, "/") + "/" + rest
+				}
 				if base != "" && !slices.ContainsFunc(stores, func(s Store) bool { return s.Path == g.Path }) {
 					stores = append(stores, g.Store)
 				}

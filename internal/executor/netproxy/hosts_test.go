@@ -149,3 +149,11 @@ func FuzzMatch(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyANameOfLoopbackSendsLoopbackThroughTheProxy(t *testing.T) {
+	for host, want := range map[string]bool{"LOCALHOST": true, "127.0.0.1:80": true, "[::1]:80": true, "0.0.0.0:80": false, "*.localhost": false} {
+		if got := ProxiesLoopback([]string{"example.com", host}); got != want {
+			t.Errorf("%s: %v", host, got)
+		}
+	}
+}

@@ -59,4 +59,9 @@ func (p Pattern) In(allowHosts []string) bool {
 }
 
 // ProxiesLoopback reports whether allowHosts makes clients send some name of loopback through the proxy.
-func ProxiesLoopback(allowHosts []string) bool { return len(exempt(allowHosts)) < len(exempt(nil)) }
+func ProxiesLoopback(allowHosts []string) bool {
+	return slices.ContainsFunc(allowHosts, func(text string) bool {
+		p, err := ParsePattern(text)
+		return err == nil && p.Local()
+	})
+}

@@ -117,13 +117,13 @@ func (c *Client) exchange(ctx context.Context, req request, files []*os.File, st
 			return reply{}, c.lost(err)
 		}
 		withdraw()
+		c.notices = append(c.notices, r.Notices...)
 		switch r.Kind {
 		case kindStarted:
 			started(r.Report)
 		case kindAsk:
 			withdraw = c.put(ctx, ask, *r.Request)
 		case kindDone:
-			c.notices = append(c.notices, r.Notices...)
 			return r, r.Failure.err()
 		}
 	}

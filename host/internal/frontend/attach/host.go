@@ -75,10 +75,14 @@ func (o order) takeOver(ctx context.Context, log hclog.Logger) (s *server, notic
 
 	// The session is opened first, so that a mistake in the file or the flags ends none of the old host's commands.
 	s = &server{place: p, idle: o.Idle, log: log}
+	replacing := old != nil && old.running()
+	if err := p.takeLog(replacing); err != nil {
+		return nil, nil, p.cannotStart(err)
+	}
 	if err := s.load(ctx, t); err != nil {
 		return nil, nil, err
 	}
-	if old != nil && old.running() {
+	if replacing {
 		notices = append(notices, fmt.Sprintf("replaced the host that was process %d, and ended its commands", old.PID))
 		// The old record stays until there is a new one, so that runs are refused if what follows fails.
 		err = p.end(ctx, old)
@@ -98,9 +102,6 @@ func (p Place) cannotStart(cause error) error {
 
 func (s *server) load(ctx context.Context, t Target) (err error) {
 	p := s.place
-	if err := p.takeLog(); err != nil {
-		return p.cannotStart(err)
-	}
 	s.runtime, err = host.Open(ctx, host.Options{
 		Config: t.File, Profile: t.Profile, Workspace: t.Workspace, Session: p.ID, StateDir: p.StateDir, Logger: s.log,
 	})
@@ -134,9 +135,13 @@ func (s *server) publish() (err error) {
 	return nil
 }
 
-// takeLog points stderr at an empty log. The caller has the lock.
-func (p Place) takeLog() error {
-	file, err := os.OpenFile(p.logPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+// takeLog points stderr at the log, which it empties unless another host is still writing there. The caller has the lock.
+func (p Place) takeLog(shared bool) error {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !shared {
+		flags |= os.O_TRUNC
+	}
+	file, err := os.OpenFile(p.logPath(), flags, 0o600)
 	if err != nil {
 		return err
 	}

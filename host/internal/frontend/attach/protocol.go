@@ -85,7 +85,7 @@ type reply struct {
 	Report *sdk.Report
 	// Request is for kindAsk.
 	Request *sdk.ApprovalRequest
-	// Outcome, Failure and Notices are for kindDone.
+	// Outcome and Failure are for kindDone, and Notices for that and kindStarted.
 	Outcome *host.Outcome
 	Failure *failure
 	Notices []string

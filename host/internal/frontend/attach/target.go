@@ -3,12 +3,14 @@ package attach
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"github.com/cordon/cordon/host"
 	"github.com/cordon/cordon/host/internal/deploy"
+	"github.com/cordon/cordon/host/internal/sessionlog"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -50,8 +52,8 @@ func (t Target) succeeding(r Record) (Target, error) {
 	}
 	for _, name := range r.Variables {
 		if os.Getenv(name) == "" {
-			return t, sdk.NewError(sdk.ErrInvalidConfig, "the deployment reads the variable %s, which the last host of the session %s had and this process lacks",
-				sdk.Visible(name), t.Place.ID).WithFix("set it, or run `cordon session stop %s` to go on without it", t.Place.ID)
+			return t, sdk.NewError(sdk.ErrInvalidConfig, "the deployment of the last host of the session %s named the variable %s, which that host had and this process lacks",
+				t.Place.ID, sdk.Visible(name)).WithFix("set it, or run `cordon session stop %s` to go on without it", t.Place.ID)
 		}
 	}
 	t.File, t.Profile = cmp.Or(t.File, string(r.File)), cmp.Or(t.Profile, r.Profile)
@@ -83,6 +85,16 @@ func (t Target) check(r Record) error {
 		return t.differs(r, "the profile "+sdk.Visible(t.Profile), "--profile and CORDON_PROFILE")
 	}
 	return nil
+}
+
+// Rival returns a notice if the session has a running host that serves another deployment than the one given, or "".
+func (p Place) Rival(file, profile string) string {
+	r, running, err := p.Look()
+	if err != nil || !running || sameFile(file, string(r.File)) && profile == r.Profile {
+		return ""
+	}
+	return fmt.Sprintf("this uses %s, but the host of the session %s serves %s, so its commands have another policy; name the same with --config and --profile",
+		Record{File: sessionlog.Text(file), Profile: profile}.deployment(), p.ID, r.deployment())
 }
 
 func (t Target) differs(r Record, wanted, how string) error {

@@ -108,7 +108,10 @@ func (v *visit) command(c command, files []*os.File) host.Command {
 		AskFor: c.AskFor, Grants: c.Grants, Limits: c.Limits, Own: c.Own, MaxMode: c.MaxMode,
 		// An empty environment arrives as nil, which would mean the host's.
 		Environ: append([]string{}, c.Environ...),
-		Started: func(report *sdk.Report) { _ = v.link.send(reply{Kind: kindStarted, Report: report}) },
+		// The notices of its planning go now, or the next caller to finish would get them.
+		Started: func(report *sdk.Report) {
+			_ = v.link.send(reply{Kind: kindStarted, Report: report, Notices: v.session.Notices()})
+		},
 	}
 	if c.Stdin {
 		cmd.Stdin, files = files[0], files[1:]

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/host/internal/cwd"
 	"github.com/cordon/cordon/host/internal/frontend/own"
 	"github.com/cordon/cordon/host/internal/render"
+	"github.com/cordon/cordon/internal/writeerr"
 	"github.com/cordon/cordon/sdk"
 )
 
@@ -72,10 +73,11 @@ func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, er
 	if err != nil {
 		return nil, sdk.NewError(sdk.ErrSpawnFailed, "cannot make a pipe for the command's output").WithCause(err)
 	}
-	copied := make(chan int64, 1)
+	copied, lost := make(chan int64, 1), ""
 	go func() {
 		// If Claude Code stops reading, the command gets SIGPIPE as it would without Cordon.
-		size, _ := io.Copy(trail.Filter(os.Stdout), r)
+		size, err := io.Copy(trail.Filter(os.Stdout), r)
+		lost = writeerr.Reason(err)
 		trail.Flush()
 		_ = r.Close()
 		copied <- size
@@ -91,6 +93,9 @@ func Shell(ctx context.Context, hosts own.Hosts, text string) (*host.Outcome, er
 	// A daemon that a full-access command left may hold the pipe open.
 	_ = r.SetReadDeadline(time.Now().Add(drainLimit))
 	size := <-copied
+	if outcome != nil && lost != "" && outcome.OutputError == "" {
+		outcome.OutputError, outcome.Markers = lost, append(outcome.Markers, render.OutputLost(lost)...)
+	}
 	noteCwd(s.cwdFile, trail.Moved())
 	own.Report(os.Stderr, client, outcome)
 	if size > safeOutput && outcome != nil && len(outcome.Markers) > 0 {
