@@ -163,6 +163,8 @@ const (
 	GapSnapshots Gap = "snapshots"
 	// GapLimits means that some of the [Limits] are not enforced, or that the command has a way out of them.
 	GapLimits Gap = "limits"
+	// GapMounts means that a mount was made outside while the command ran, and may have appeared in its sandbox with no rule on it.
+	GapMounts Gap = "mounts"
 )
 
 // FailureRule recognises a runner that failed before the command ran. It applies when the exit code is

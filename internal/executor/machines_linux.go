@@ -3,8 +3,11 @@ package executor
 import (
 	"errors"
 	"net"
+	"os"
+	"os/signal"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/cordon/cordon/internal/executor/reaper"
 )
@@ -60,6 +63,12 @@ type Spare struct{ machine func() *reaper.Machine }
 
 // Prestart starts one in the background, for [Options]. It ends with this process if it is never used.
 func Prestart() Spare {
+	// Commands would inherit a signal that is still ignored, as under nohup. One that is caught starts afresh.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	spare := Spare{sync.OnceValue(startMachine)}
 	go spare.machine()
 	return spare

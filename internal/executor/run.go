@@ -42,6 +42,8 @@ type run struct {
 	statusPipe *os.File
 	company    *company
 	endWatch   func(succeeded bool) witness.Account
+	// gainedMounts is set for a runner whose sandbox gets the mounts that are made outside it.
+	gainedMounts func() bool
 }
 
 func (l *run) confined() bool { return l.cmd.Policy.Mode != sdk.DangerFullAccess }
@@ -152,6 +154,9 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 			return nil, sdk.Errorf(sdk.ErrSandboxUnavailable, "cannot prepare the %s runner, so the command did not run: %v", l.confinement.Backend, err)
 		}
 		defer closeExtra()
+		if backend := l.confinement.Backend; backend == "bwrap" || backend == "runner_command" {
+			l.gainedMounts = watchMounts()
+		}
 		l.announceToJava()
 		spec.Argv, spec.Wrapped, spec.Contain = l.runnerArgv(), len(l.tail), true
 		spec.Files, spec.Env = append(spec.Files, extra...), mergeEnv(l.env, l.network.env)
@@ -225,6 +230,7 @@ func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome
 	if l.endWatch != nil {
 		end.account = l.endWatch(exit.Code == 0 && exit.Signal == 0)
 	}
+	gainedMounts := l.gainedMounts != nil && l.gainedMounts()
 	if err != nil {
 		return sdk.Outcome{}, err
 	}
@@ -240,6 +246,9 @@ func (l *run) conclude(exit process.Exit, stderr string, err error) (sdk.Outcome
 		outcome.Sandbox.Unshared = l.company.unshared(end)
 		outcome.Sandbox.Obstacles = append(outcome.Sandbox.Obstacles, l.network.obstacles...)
 		l.nameUncovered(outcome.Sandbox)
+		if gainedMounts {
+			outcome.Sandbox.Gaps = slices.Sorted(slices.Values(append(outcome.Sandbox.Gaps, sdk.GapMounts)))
+		}
 	}
 	return outcome, err
 }

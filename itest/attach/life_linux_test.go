@@ -223,7 +223,7 @@ func TestCommandsIgnoreNoSignalThatTheHostsStarterDid(t *testing.T) {
 	e := harness.New(t)
 	stopLater(t, e)
 	e.Sh("trap '' $(seq 31); " + e.Bin + "/cordon session start s")
-	if got := wantOK(t, host{t: t, e: e}.run("grep SigIgn /proc/self/status")); strings.Trim(got, "SigIn:\t0\n") != "" {
+	if got := wantOK(t, host{t: t, e: e}.run("trap -p $(seq 31); echo asked")); got != "asked\n" {
 		t.Error(got)
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/linux/mountwatch"
+
 	"github.com/cordon/cordon/internal/identity"
 )
 
@@ -39,7 +41,7 @@ type entry struct {
 
 type descriptors struct {
 	inotify *Inotify
-	mounts  Mounts
+	mounts  mountwatch.Watch
 }
 
 func (d *descriptors) close() {
@@ -53,7 +55,7 @@ func openDescriptors() *descriptors {
 	if err != nil {
 		return nil
 	}
-	mounts, err := WatchMounts()
+	mounts, err := mountwatch.Start()
 	if err != nil {
 		inotify.Close()
 		return nil

@@ -12,7 +12,10 @@ import (
 func (s *survey) grantRoots() {
 	s.claim(s.call.Root, sdk.KindDir, sdk.AccessWrite, sdk.SourceWorkspace, rankGrant)
 	for _, entry := range s.cfg.Writable {
-		if r, ok := s.trusted(from(s.call.Root, entry)); ok {
+		if r, ok := s.trusted(from(s.call.Root, entry)); ok && r.mode&fs.ModeDevice != 0 {
+			// A writable mount is one on which no device works.
+			s.note("%s is a device, so it is not made writable; /dev/null and its like always work, and policy.devices adds others", r.path)
+		} else if ok {
 			s.claim(r.path, s.writableKind(entry, r), sdk.AccessWrite, sdk.SourceWritable, rankGrant)
 			s.named = append(s.named, r.path)
 		}

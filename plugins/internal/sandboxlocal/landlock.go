@@ -166,11 +166,16 @@ func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, un
 				WithCause(err).WithFix("%s", useMounts)
 		}
 	}
-	writable = slices.Concat(writable, l.devices, existing(policy.Devices...))
+	devices := slices.Concat(l.devices, existing(policy.Devices...))
 	if policy.BaseMode() == sdk.WorkspaceWrite {
-		writable = append(writable, l.terminals...)
+		devices = append(devices, l.terminals...)
 	}
-	return readable, writable, unhidden, nil
+	devices = slices.DeleteFunc(devices, func(device string) bool {
+		return policy.Decide(device).Access == sdk.AccessHidden || slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool {
+			return r.Access == sdk.AccessHidden && sdk.Within(r.Path, device)
+		})
+	})
+	return readable, append(writable, devices...), unhidden, nil
 }
 
 // around appends the fewest paths that cover everything under path but what is hidden.

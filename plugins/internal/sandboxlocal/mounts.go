@@ -36,6 +36,9 @@ func (m machine) planMounts(c *sdk.Confinement, policy sdk.Policy) (plan mount.P
 			return plan, sdk.NewError(sdk.ErrSandboxUnavailable, "%s cannot have a rule of its own", sdk.Visible(r.Path)).
 				WithFix("name single nodes in the policy's devices")
 		}
+		if r.Access == sdk.AccessHidden && r.Path == "/" {
+			return plan, sdk.NewError(sdk.ErrSandboxUnavailable, "a runner with mounts cannot hide /").WithFix("hide the folders in it instead")
+		}
 		plan.Add(mountOf(r), r.Path)
 	}
 	for _, device := range policy.Devices {

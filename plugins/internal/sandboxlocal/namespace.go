@@ -83,6 +83,8 @@ func (n nsRun) fix(failure error) string {
 		return "user namespaces are switched off here: allow them with `sysctl user.max_user_namespaces=15000`"
 	case strings.Contains(failure.Error(), syscall.ENOSPC.Error()):
 		return "a limit on the number of namespaces has been reached: raise it; `sysctl -ar 'user.max_.*_namespaces'` lists the limits"
+	case strings.Contains(failure.Error(), `"/": `+syscall.EINVAL.Error()):
+		return "/ is not a mount point, as in a plain chroot: bind the folder onto itself (`mount --rbind DIR DIR`) before you enter it"
 	case n.root:
 		return "root needs CAP_SYS_ADMIN to make namespaces: in a container, allow that, or rely on another runner"
 	case sysctlIs("kernel.unprivileged_userns_clone", "0"):
