@@ -242,5 +242,7 @@ func (r Rule) validate(mode Mode) error {
 }
 
 func canonical(path string) bool {
-	return filepath.IsAbs(path) && filepath.Clean(path) == path && !strings.ContainsRune(path, 0)
+	// A policy can have thousands of paths, and searching one is much quicker than cleaning it.
+	plain := filepath.Separator == '/' && !strings.Contains(path, "//") && !strings.Contains(path, "./") && strings.TrimRight(path, "./") == path
+	return filepath.IsAbs(path) && (plain || filepath.Clean(path) == path) && !strings.ContainsRune(path, 0)
 }

@@ -105,3 +105,19 @@ func ExampleCodeOf() {
 	fmt.Println(sdk.CodeOf(err), errors.Is(err, sdk.ErrSandboxUnavailable), sdk.CodeOf(errors.New("other")))
 	// Output: SANDBOX_UNAVAILABLE true INTERNAL
 }
+
+func TestARootIsValidExactlyWhenItIsClean(t *testing.T) {
+	var try func(root string)
+	try = func(root string) {
+		if got := (sdk.Policy{Mode: sdk.DangerFullAccess, Root: root}).Validate() == nil; got != (filepath.IsAbs(root) && filepath.Clean(root) == root) {
+			t.Errorf("%q is valid: %v", root, got)
+		}
+		if len(root) == 7 {
+			return
+		}
+		for _, next := range "/.a" {
+			try(root + string(next))
+		}
+	}
+	try("")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cordon/cordon/host/internal/secrets"
 	"github.com/cordon/cordon/sdk"
@@ -23,6 +24,7 @@ type Resolver struct {
 	gitMemos *gitMemos
 	// lastLook is the last call's look at the disk, and lastGitLook its look at repositories, unless those were large.
 	lastLook, lastGitLook lastLook
+	lastWeighing          atomic.Pointer[weighing]
 	// fruitless holds each [fruitlessSearch].
 	fruitless sync.Map
 	indexes   *indexes
@@ -101,7 +103,7 @@ func (r *Resolver) resolve(call Call, aliased []sdk.Grant) (Resolved, error) {
 		return r.resolve(call, append(aliased, g))
 	}
 
-	rules, refused := weigh(call.Mode, s.claims)
+	rules, refused := r.weighAgain(call.Mode, s.claims)
 	for _, rule := range refused {
 		s.noteRefused(rule)
 	}

@@ -44,6 +44,25 @@ func compareClaims(a, b claim) int {
 	return cmp.Or(cmp.Compare(b.rank, a.rank), compareBool(b.Vital, a.Vital), chosen, cmp.Compare(b.Source, a.Source))
 }
 
+// weighing is one use of [weigh], which sorted the given claims. It never changes.
+type weighing struct {
+	mode           sdk.Mode
+	given, sorted  []claim
+	rules, refused []sdk.Rule
+}
+
+// weighAgain is [weigh], and is quick if the claims are those of the last call, as they nearly always are.
+func (r *Resolver) weighAgain(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule) {
+	w := r.lastWeighing.Load()
+	if w == nil || w.mode != mode || !slices.Equal(w.given, claims) {
+		w = &weighing{mode: mode, given: slices.Clone(claims), sorted: slices.Clone(claims)}
+		w.rules, w.refused = weigh(mode, w.sorted)
+		r.lastWeighing.Store(w)
+	}
+	copy(claims, w.sorted)
+	return slices.Clip(slices.Clone(w.rules)), w.refused
+}
+
 // weigh turns claims into the rules of a policy, and returns with them the
 // grants that it had to refuse. It touches no file, and the claims' order does not matter.
 func weigh(mode sdk.Mode, claims []claim) (rules []sdk.Rule, refused []sdk.Rule) {

@@ -73,7 +73,11 @@ func setAttributes(at string, flags uint, attr unix.MountAttr) error {
 // ready is a step with the mount that it will attach. The descriptors close when the process runs its command.
 type ready struct {
 	Step
-	mount int
+	mount    int
+	fileType uint32
+	// inPlace says that the step has no mount yet, because the view will show its source, in a writable folder.
+	// A repository can have hundreds of such steps, which then need only one walk along their path.
+	inPlace bool
 }
 
 func (k Kind) isNewFolder() bool { return k == Scratch || k == Empty || k == Closed }
@@ -81,9 +85,17 @@ func (k Kind) isNewFolder() bool { return k == Scratch || k == Empty || k == Clo
 func withSources(steps []Step) ([]ready, error) {
 	all := make([]ready, 0, len(steps))
 	var host nolink.Folders
+	order := make(map[string]int, len(steps))
 	for _, step := range steps {
 		r := ready{Step: step}
-		err := r.open(&host)
+		if (r.Kind == Writable || r.Kind == ReadOnly) && r.From == "" {
+			outer := lastOver(order, r.Path)
+			r.inPlace = outer > 0 && all[outer-1].Kind == Writable && all[outer-1].From == ""
+		}
+		var err error
+		if !r.inPlace {
+			err = r.open(&host)
+		}
 		if errors.Is(err, unix.ENOENT) && (step.Kind == Device || step.Kind == Socket) {
 			continue
 		}
@@ -91,11 +103,21 @@ func withSources(steps []Step) ([]ready, error) {
 			return nil, failure("mount", step.Path, err)
 		}
 		all = append(all, r)
+		order[path.Clean(r.Path)] = len(all)
 	}
 	return all, nil
 }
 
-func (r *ready) open(host *nolink.Folders) (err error) {
+// lastOver returns the highest number in order of a path that is or holds target, or zero.
+func lastOver(order map[string]int, target string) (last int) {
+	for at := path.Clean(target); strings.HasPrefix(at, "/"); at = at[:strings.LastIndexByte(at, '/')] {
+		last = max(last, order[at])
+	}
+	return last
+}
+
+// open takes the step's mount from among some folders.
+func (r *ready) open(from *nolink.Folders) (err error) {
 	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV}
 	switch {
 	case r.Path == "/":
@@ -105,6 +127,7 @@ func (r *ready) open(host *nolink.Folders) (err error) {
 		return nil
 	case r.Kind.isNewFolder():
 		r.mount, err = newFolder()
+		r.fileType = unix.S_IFDIR
 		return err
 	case r.Kind == Writable:
 		attr.Attr_set = unix.MOUNT_ATTR_NODEV
@@ -115,15 +138,19 @@ func (r *ready) open(host *nolink.Folders) (err error) {
 		// On a read-only mount a device can still be written to, but its mode cannot be changed.
 		attr.Attr_set = unix.MOUNT_ATTR_RDONLY
 	}
-	dir, name, err := host.Holding(cmp.Or(r.From, r.Path))
+	dir, name, err := from.Holding(cmp.Or(r.From, r.Path))
 	if err != nil {
 		return err
 	}
 	if r.mount, err = unix.OpenTree(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_RECURSIVE|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC); err != nil {
 		return err
 	}
-	if nolink.FileType(r.mount) == unix.S_IFLNK {
+	if r.fileType = nolink.FileType(r.mount); r.fileType == unix.S_IFLNK {
 		return unix.ELOOP
+	}
+	if r.inPlace && r.Kind == Writable {
+		// A copy has the attributes of the mount that it was taken from.
+		return nil
 	}
 	return unix.MountSetattr(r.mount, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
 }
@@ -144,12 +171,33 @@ func (r ready) place(view *nolink.Folders, earlier []ready) error {
 	if r.Kind == Link {
 		return r.makeMountPoint(earlier)
 	}
+	if r.inPlace {
+		return r.remount(view)
+	}
 	err := r.attach(view)
 	if errors.Is(err, unix.ENOENT) && r.makeMountPoint(earlier) == nil {
 		err = r.attach(view)
 	}
 	return err
 }
+
+func (r ready) remount(view *nolink.Folders) error {
+	if err := r.open(view); err != nil {
+		return err
+	}
+	if err := r.attach(view); err != nil {
+		return err
+	}
+	if r.Kind == Writable && r.fileType == unix.S_IFDIR {
+		view.Enter(r.Path, r.mount)
+	} else if r.mount > fewDescriptors {
+		closeFD(r.mount)
+	}
+	return nil
+}
+
+// fewDescriptors are within any usual limit. It is quicker to let them close when the command starts.
+const fewDescriptors = 512
 
 func (r ready) attach(view *nolink.Folders) error {
 	dir, name, err := view.Holding(r.Path)
@@ -183,7 +231,7 @@ func (r ready) makeMountPoint(earlier []ready) error {
 		if r.Kind == Link {
 			return unix.Symlinkat(r.From, outer.mount, rest)
 		}
-		if nolink.FileType(r.mount) == unix.S_IFDIR {
+		if r.fileType == unix.S_IFDIR {
 			return unix.Mkdirat(outer.mount, rest, 0o755)
 		}
 		return unix.Mknodat(outer.mount, rest, unix.S_IFREG|0o444, 0)

@@ -45,6 +45,9 @@ func (f *Folders) Holding(target string) (dir int, name string, err error) {
 	return f.last().fd, name, nil
 }
 
+// Enter takes over a descriptor for a folder, whose path must be the last that [Folders.Holding] was given.
+func (f *Folders) Enter(dir string, fd int) { *f = append(*f, folder{path.Clean(dir) + "/", fd}) }
+
 func (f *Folders) last() folder {
 	if len(*f) == 0 {
 		return folder{fd: unix.AT_FDCWD}
