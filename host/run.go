@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -46,6 +48,8 @@ type Command struct {
 	// trusted PATH. The one exception is that any service's socket that it names is closed too.
 	// A command in a place gets the place's own environment instead.
 	Environ []string
+	// Umask, unless it is nil, replaces this process's for the command.
+	Umask *fs.FileMode
 	// Approve replaces [SessionOptions.Approve] for this command.
 	Approve sdk.Asker
 	// Own is set for a call of an agent's own shell tool.
@@ -108,6 +112,20 @@ func (cmd Command) text() string {
 	return cmd.Script
 }
 
+// withUmask has the command set its own umask, which works under any shell plugin.
+func (cmd Command) withUmask() Command {
+	if cmd.Umask == nil {
+		return cmd
+	}
+	set := fmt.Sprintf("umask %03o; ", uint32(cmd.Umask.Perm()))
+	if len(cmd.Argv) > 0 {
+		cmd.Argv = append([]string{"/bin/sh", "-c", set + `exec "$@"`, "cordon"}, cmd.Argv...)
+	} else {
+		cmd.Script = set + cmd.Script
+	}
+	return cmd
+}
+
 func commandEvent(tool string, cmd Command) *sessionlog.ToolCall {
 	// Strings and numbers always encode.
 	args, _ := json.Marshal(struct {
@@ -162,7 +180,7 @@ func (c *call) prepare(ctx context.Context, cmd Command) (_ *execution, _ sdk.Co
 		p, err = c.admitDecided(req)
 	}
 	dir := c.absolute(cmd.Dir)
-	command := p.command(cmd, cmp.Or(shown, dir))
+	command := p.command(cmd.withUmask(), cmp.Or(shown, dir))
 	// Only commands join the session's namespaces. A hook does not, because a job could then signal it
 	// and change its verdict.
 	command.Session = c.machine

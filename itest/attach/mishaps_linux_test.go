@@ -122,3 +122,14 @@ func TestAnotherDeploymentThanTheHostsIsNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandHasItsCallersUmask(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	bothWays(t, e, func(host) {
+		got := e.Sh(`for m in 077 000; do umask $m; for run in umask 'sh -c umask'; do ` + e.Bin + `/cordon run --session s -- $run; done; done`)
+		if got != "0077\n0077\n0000\n0000\n" {
+			t.Error(got)
+		}
+	})
+}

@@ -43,7 +43,7 @@ func (c *Client) resume(ctx context.Context, t Target) error {
 	return err
 }
 
-// Run is [host.Session.Run]. A nil Environ means this process's. Stdout and Stderr must be files or nil,
+// Run is [host.Session.Run]. The umask is this process's, and so is a nil Environ. Stdout and Stderr must be files or nil,
 // since the host writes to them itself. Stdin is read here, from when the command starts: only this process
 // knows when it may read its terminal, and no read may outlast it.
 func (c *Client) Run(ctx context.Context, cmd host.Command) (*host.Outcome, error) {
@@ -52,7 +52,7 @@ func (c *Client) Run(ctx context.Context, cmd host.Command) (*host.Outcome, erro
 
 func commandOf(cmd host.Command) command {
 	sent := command{
-		Script: cmd.Script, Argv: cmd.Argv, Dir: cmd.Dir, Environ: cmd.Environ, Timeout: cmd.Timeout, MaxMode: cmd.MaxMode,
+		Script: cmd.Script, Argv: cmd.Argv, Dir: cmd.Dir, Environ: cmd.Environ, Timeout: cmd.Timeout, MaxMode: cmd.MaxMode, Umask: umask,
 		Escalate: cmd.Escalate, Justification: cmd.Justification, AskFor: cmd.AskFor, Grants: cmd.Grants, Limits: cmd.Limits,
 		Stdin: cmd.Stdin != nil, Stdout: cmd.Stdout != nil, Stderr: cmd.Stderr != nil, Asks: cmd.Approve != nil, Own: cmd.Own,
 	}

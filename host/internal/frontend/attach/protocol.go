@@ -2,6 +2,7 @@ package attach
 
 import (
 	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/cordon/cordon/host"
@@ -72,6 +73,7 @@ type command struct {
 	MaxMode, Escalate          sdk.Mode
 	AskFor, Grants             []sdk.Grant
 	Limits                     sdk.Limits
+	Umask                      fs.FileMode
 	Stdin, Stdout, Stderr      bool
 	// Asks is true if the caller can put a request to a person.
 	Asks bool

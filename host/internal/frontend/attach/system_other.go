@@ -12,7 +12,10 @@ import (
 
 var errUnsupported = fmt.Errorf("%w: a host needs Linux or macOS", errors.ErrUnsupported)
 
-var stopSignals []os.Signal
+var (
+	stopSignals []os.Signal
+	umask       os.FileMode
+)
 
 func peerOf(*net.UnixConn) (peer, error) { return peer{}, errUnsupported }
 func openForWriting(*os.File) bool       { return false }

@@ -5,6 +5,7 @@ package attach
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -19,6 +20,13 @@ import (
 
 // stopSignals are those of job control, for which Go installs no handler by itself.
 var stopSignals = []os.Signal{syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT}
+
+// umask is this process's. It can be read only by setting it, which is safe before anything else runs.
+var umask = func() fs.FileMode {
+	was := unix.Umask(0o077)
+	unix.Umask(was)
+	return fs.FileMode(was)
+}()
 
 // control calls use with a file's descriptor. Unlike Fd, it leaves alone O_NONBLOCK, which a file
 // shares with other processes.

@@ -122,6 +122,9 @@ func (v *visit) command(c command, files []*os.File) host.Command {
 	if c.Stderr {
 		cmd.Stderr = files[0]
 	}
+	if c.Umask != umask {
+		cmd.Umask = &c.Umask
+	}
 	if c.Asks {
 		cmd.Approve = v.ask
 	}
