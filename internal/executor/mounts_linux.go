@@ -1,9 +1,8 @@
 package executor
 
 import (
+	"bytes"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/cordon/cordon/internal/linux/mountwatch"
 )
@@ -15,26 +14,15 @@ func watchMounts() (passedOn func() bool) {
 	if err != nil {
 		return func() bool { return true }
 	}
-	before, _ := propagating()
+	before := propagates()
 	return func() bool {
 		defer watch.Close()
-		if !watch.Changed() {
-			return false
-		}
-		// Where the root passes mounts on, as under systemd, one that has come and gone counts too.
-		now, err := propagating()
-		return err != nil || slices.Contains(now, "/") || !slices.Equal(before, now)
+		return watch.Changed() && (before || propagates())
 	}
 }
 
-// propagating returns the paths of the mounts that pass on what is mounted below them. What is mounted there does so too.
-func propagating() (paths []string, _ error) {
-	const pathColumn = 4
+// propagates reports whether some mount passes on what is mounted below it, as every mount does under systemd.
+func propagates() bool {
 	table, err := os.ReadFile(mountwatch.Table)
-	for line := range strings.Lines(string(table)) {
-		if own, _, _ := strings.Cut(line, " - "); strings.Contains(own, " shared:") || strings.Contains(own, " master:") {
-			paths = append(paths, strings.Split(own, " ")[pathColumn])
-		}
-	}
-	return paths, err
+	return err != nil || bytes.Contains(table, []byte(" shared:")) || bytes.Contains(table, []byte(" master:"))
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -149,14 +148,7 @@ func binder(t *testing.T) func(from, to string) {
 	if os.Getuid() != 0 {
 		t.Skip("only root can make mounts for another user's commands")
 	}
-	// The thread is never unlocked, and so ends with the test.
-	runtime.LockOSThread()
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		harness.Unavailable(t, "no mount namespace: %v", err)
-	}
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		t.Fatal(err)
-	}
+	harness.OwnMounts(t)
 	return func(from, to string) {
 		t.Helper()
 		if err := unix.Mount(from, to, "", unix.MS_BIND, ""); err != nil {

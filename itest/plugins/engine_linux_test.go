@@ -26,6 +26,10 @@ func startContainer(t *testing.T) *harness.Env {
 	harness.Slow(t)
 	podman := harness.Need(t, "podman")
 	harness.Need(t, "busybox")
+	if os.Getuid() == 0 {
+		// The engine's mounts would give other tests' calls under bwrap the gap "mounts".
+		harness.OwnMounts(t)
+	}
 	e := harness.New(t)
 	e.WriteMode(e.Dir+"/engine/podman", fmt.Sprintf(
 		"#!/bin/sh\nexec %s --root %[2]s/store --runroot %[2]s/run --tmpdir %[2]s/tmp --storage-driver vfs --runtime runc --cgroup-manager cgroupfs --events-backend none \"$@\"\n",

@@ -19,9 +19,9 @@ func TestAMountMadeDuringACallIsClosedOrAGap(t *testing.T) {
 		e.Configure("shell", "witness = false")
 		e.Mkdir(e.O + "/m")
 		for _, mounts := range []bool{false, true} {
-			act := map[bool]string{false: "true", true: `mount -t tmpfs t "$O/m"`}[mounts]
+			act := map[bool]string{false: "true", true: `mount -t tmpfs t "$O/m"; mount --make-private "$O/m"`}[mounts]
 			r := e.Finish(e.Program(harness.Need(t, "unshare"), "-m", "bash", "-c", `
-				mount --make-rshared /; rm -f began go
+				mount --bind "$O" "$O"; mount --make-shared "$O"; rm -f began go
 				"$0" run --json -- 'touch began; until [ -e go ]; do sleep 0.02; done; touch "$O/m/written"' &
 				until [ -e began ]; do sleep 0.02; done
 				`+act+`; touch go; wait; ls "$O/m"`, e.Bin+"/cordon"))

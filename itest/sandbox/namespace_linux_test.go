@@ -94,26 +94,29 @@ func TestNsRunByItself(t *testing.T) {
 	})
 }
 
-func TestManyMountsNeedFewDescriptors(t *testing.T) {
+func TestManyMountsHoldOrNameTheLimitOnDescriptors(t *testing.T) {
 	t.Parallel()
 	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
 		e.Configure("shell", "witness = false")
 		e.Policy(`protect = ["*.lock"]`)
-		e.Sh(`touch {1..1100}.lock`)
-		e.Sh(`ulimit -n 1024; ` + e.Bin + `/cordon run -- 'for f in *.lock new; do echo x >$f; done 2>/dev/null'`)
+		e.Sh(`touch {1..300}.lock`)
+		e.Run(`for f in *.lock new; do echo x >$f; done`)
+		if said := e.Sh(`ulimit -n 200; ` + e.Bin + `/cordon run -- 'echo x >ran' 2>&1 || true`); !strings.Contains(said, "ulimit -Hn") {
+			t.Error(said)
+		}
 		if written := e.Sh(`find . -type f -size +0`); written != "./new\n" {
 			t.Errorf("written: %s", written)
 		}
 	})
 }
 
-func TestALaterStepDecidesForWhatIsInIt(t *testing.T) {
+func TestNestedStepsEachDecideForTheirOwnFolder(t *testing.T) {
 	t.Parallel()
 	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
 		e.Sh(`mkdir -p a/b/c/d`)
-		args := []string{"--rw", e.W, "--rw", e.W + "/a/b", "--ro", e.W + "/a", "--rw", e.W + "/a/b/c", "--ro", e.W + "/a/b/c/d"}
+		args := []string{"--rw", e.W, "--rw", e.W + "/a", "--ro", e.W + "/a/b", "--rw", e.W + "/a/b/c", "--ro", e.W + "/a/b/c/d"}
 		e.Finish(e.Program(e.Bin+"/ns-run", append(args, "--", "touch", "f", "a/f", "a/b/f", "a/b/c/f", "a/b/c/d/f")...))
-		if written := e.Sh(`find . -name f | sort`); written != "./a/b/c/f\n./f\n" {
+		if written := e.Sh(`find . -name f | sort`); written != "./a/b/c/f\n./a/f\n./f\n" {
 			t.Errorf("written: %s", written)
 		}
 	})

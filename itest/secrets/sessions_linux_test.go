@@ -67,6 +67,10 @@ func TestAStoreWithARelativePathIsHidden(t *testing.T) {
 			}
 			e.Cordon("session", "start", "s")
 		}
+		e.Write(e.O+"/kc", marker)
+		if got := e.Sh(`cd "$O"; KUBECONFIG=kc ` + e.Bin + `/cordon run --session s -- 'cat "$O/kc"' 2>/dev/null || true`); got != "" {
+			t.Errorf("a caller outside the workspace read %q", got)
+		}
 	})
 }
 

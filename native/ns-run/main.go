@@ -6,6 +6,7 @@
 //
 // The view is the host's tree, read-only, with a small /dev and a /proc of its own. Each step then mounts something
 // on a path: --ro, --rw, --scratch, --empty, --closed, --covered, --device or --socket. Package mount describes them.
+// A folder's step must come before those for what is in it.
 //
 // The first form makes pid and IPC namespaces, a user namespace unless it runs as root, and with --no-network a network
 // that has only loopback. It waits for the program, ends what that leaves, and exits with its status, or 128+n for signal n.

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/cordon/cordon/sdk"
@@ -14,7 +15,7 @@ func workdirIn(root string) (string, error) {
 	cwd, err := syscall.Getwd()
 	if err != nil {
 		// Linux still says where the folder was.
-		if was, _ := os.Readlink("/proc/self/cwd"); was != "" && !sdk.Within(was, root) {
+		if was, _ := os.Readlink("/proc/self/cwd"); was != "" && !sdk.Within(strings.TrimSuffix(was, " (deleted)"), root) {
 			return "", nil
 		}
 		return "", sdk.NewError(sdk.ErrInvalidWorkdir, "the current folder cannot be found").WithCause(err).

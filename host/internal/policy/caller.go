@@ -27,10 +27,11 @@ func (s *survey) meanings(path string) (paths []string) {
 	if filepath.IsAbs(path) {
 		return []string{path}
 	}
+	caller := parseEnviron(s.call.Environ)
 	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		paths = []string{s.env.home(rest), parseEnviron(s.call.Environ).home(rest)}
+		paths = []string{s.env.home(rest), caller.home(rest)}
 	} else {
-		paths = []string{under(s.call.Root, path), under(s.call.Dir, path), under(s.env.dir("PWD"), path)}
+		paths = []string{under(s.call.Root, path), under(s.call.Dir, path), under(s.env.dir("PWD"), path), under(caller.dir("PWD"), path)}
 	}
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
 }

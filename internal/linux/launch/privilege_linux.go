@@ -33,8 +33,5 @@ func Failure(what string, cause error) error {
 	for errors.Unwrap(cause) != nil {
 		cause = errors.Unwrap(cause)
 	}
-	if errors.Is(cause, unix.EMFILE) {
-		return errors.New(what + ": " + cause.Error() + ", so raise the hard limit (`ulimit -Hn`)")
-	}
 	return errors.New(what + ": " + cause.Error())
 }

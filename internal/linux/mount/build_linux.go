@@ -78,7 +78,12 @@ type ready struct {
 	// inPlace says that the step has no mount yet, because the view will show its source, in a writable folder.
 	// A repository can have hundreds of such steps, which then need only one walk along their path.
 	inPlace bool
+	// inner counts the later steps that are mounted right on it.
+	inner int
 }
+
+// maxInPlace bounds the copies that are taken from one mount of the view, since for each the kernel looks at all the earlier ones.
+const maxInPlace = 128
 
 func (k Kind) isNewFolder() bool { return k == Scratch || k == Empty || k == Closed }
 
@@ -89,8 +94,11 @@ func withSources(steps []Step) ([]ready, error) {
 	for _, step := range steps {
 		r := ready{Step: step}
 		if (r.Kind == Writable || r.Kind == ReadOnly) && r.From == "" {
-			outer := lastOver(order, r.Path)
-			r.inPlace = outer > 0 && all[outer-1].Kind == Writable && all[outer-1].From == ""
+			if n := lastOver(order, r.Path); n > 0 {
+				outer := &all[n-1]
+				outer.inner++
+				r.inPlace = outer.Kind == Writable && outer.From == "" && outer.inner <= maxInPlace
+			}
 		}
 		var err error
 		if !r.inPlace {
@@ -190,14 +198,9 @@ func (r ready) remount(view *nolink.Folders) error {
 	}
 	if r.Kind == Writable && r.fileType == unix.S_IFDIR {
 		view.Enter(r.Path, r.mount)
-	} else if r.mount > fewDescriptors {
-		closeFD(r.mount)
 	}
 	return nil
 }
-
-// fewDescriptors are within any usual limit. It is quicker to let them close when the command starts.
-const fewDescriptors = 512
 
 func (r ready) attach(view *nolink.Folders) error {
 	dir, name, err := view.Holding(r.Path)
@@ -258,5 +261,9 @@ func failure(verb, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New("cannot " + verb + " " + strconv.Quote(name) + ": " + err.Error())
+	text := "cannot " + verb + " " + strconv.Quote(name) + ": " + err.Error()
+	if errors.Is(err, unix.EMFILE) {
+		text += ", and each mount needs one, so raise the hard limit (`ulimit -Hn`)"
+	}
+	return errors.New(text)
 }

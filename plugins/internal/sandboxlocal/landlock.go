@@ -172,7 +172,7 @@ func (l *landlockRun) grants(policy sdk.Policy) (readable, writable []string, un
 	}
 	devices = slices.DeleteFunc(devices, func(device string) bool {
 		return policy.Decide(device).Access == sdk.AccessHidden || slices.ContainsFunc(policy.Rules, func(r sdk.Rule) bool {
-			return r.Access == sdk.AccessHidden && sdk.Within(r.Path, device)
+			return r.Access == sdk.AccessHidden && r.Exists() && sdk.Within(r.Path, device)
 		})
 	})
 	return readable, append(writable, devices...), unhidden, nil
