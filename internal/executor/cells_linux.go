@@ -275,6 +275,14 @@ func terminalArgv(cmd sdk.Command, bash string) ([]string, error) {
 	return argv, nil
 }
 
+// terminalGaps are those of a confined command that shares its caller's process group.
+func terminalGaps() []sdk.Gap {
+	if laststep.ScopesSignals() {
+		return nil
+	}
+	return []sdk.Gap{sdk.GapSignals}
+}
+
 // ProbeWitness installs a witness as a call would, and returns why it cannot, or nil.
 // The error is [syscall.EBUSY] if an ancestor of this process holds the seccomp listener.
 func ProbeWitness() (reason error) {

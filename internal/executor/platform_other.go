@@ -36,6 +36,8 @@ func terminalArgv(cmd sdk.Command, bash string) ([]string, error) { return comma
 func outputPaths([]*os.File) []string                             { return nil }
 func isPlainPipe(*os.File) bool                                   { return false }
 
+func terminalGaps() []sdk.Gap { return nil }
+
 func watchMounts() func() bool { return nil }
 
 func impatient(_ context.Context, w io.Writer) (io.Writer, func()) { return w, func() {} }

@@ -27,7 +27,8 @@ type run struct {
 	words int
 	// confinement is zero for a call that is not confined.
 	confinement sdk.Confinement
-	terminal    bool
+	// interactive says that a terminal's command runs in its foreground.
+	terminal, interactive bool
 
 	// unlimited says that the group, if there is one, does not enforce all of the limits.
 	group     group
@@ -122,6 +123,9 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	}
 	l.noteCovered()
 	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), proxyGaps(l.cmd, l.confinement)...)
+	if l.terminal {
+		l.confinement.Gaps = append(l.confinement.Gaps, terminalGaps()...)
+	}
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
 }
 
@@ -167,7 +171,7 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 			ScopesSignals: l.confinement.Backend == "landlock" && !slices.Contains(l.confinement.Gaps, sdk.GapSignals),
 		}
 		if l.terminal {
-			subject.Stdio = outputPaths(stdio)
+			subject.Stdio, subject.Suspends = outputPaths(stdio), l.interactive && len(terminalGaps()) == 0
 		}
 		l.endWatch = l.cell.watch(subject)
 	}

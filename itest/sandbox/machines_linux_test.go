@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon/cordon/itest/harness"
@@ -67,6 +69,75 @@ func TestNoRunnerPassesOnAnIgnoredSignal(t *testing.T) {
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
 		if got := e.Sh("trap '' HUP INT; " + e.Bin + "/cordon run -- 'trap -p HUP INT; echo asked'"); got != "asked\n" {
 			t.Error(got)
+		}
+	})
+}
+
+func TestExecSignalsNothingElseInItsGroup(t *testing.T) {
+	t.Parallel()
+	setsid := harness.Need(t, "setsid")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		r := e.Finish(e.Program(setsid, "-w", "bash", "-c", `trap 'echo hit' TERM
+			"$0" exec -- bash -c 'sleep 600 & trap : TERM; until [ "$(</proc/$!/comm)" = sleep ]; do :; done; kill 0; wait $!; wait $!; echo own $?; exit 3'
+			echo $?`, e.Bin+"/cordon"))
+		if scoped := harness.LandlockABI() >= 6; scoped && r.Stdout != "own 143\n3\n" || scoped == strings.Contains(r.Stderr, "signals") {
+			t.Error(r)
+		}
+	})
+}
+
+func TestExecPassesOnTheUsersSignals(t *testing.T) {
+	t.Parallel()
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		cmd := e.Command("exec", "--", "bash", "-c", "trap 'exit 5' USR1; touch ready; while :; do sleep 0.05; done")
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		e.Eventually("the program runs", func() bool { return e.Exists("ready") })
+		_ = cmd.Process.Signal(syscall.SIGUSR1)
+		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 5 {
+			t.Error(cmd.ProcessState)
+		}
+	})
+}
+
+func TestSeparateRunsHaveOtherPids(t *testing.T) {
+	t.Parallel()
+	harness.On(t, "namespace", func(t *testing.T, e *harness.Env) {
+		for _, verb := range []string{"run", "exec"} {
+			pids := map[string]bool{}
+			for range 3 {
+				pids[e.Cordon(verb, "--", "bash", "-c", "echo $(($$ / 100))").Stdout] = true
+			}
+			if len(pids) == 1 {
+				t.Errorf("%s: always %v", verb, pids)
+			}
+		}
+	})
+}
+
+func TestNoCommandRemovesAMessageQueue(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "python3")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		call := func(code string) string {
+			return `python3 -c 'import ctypes, os; rt, name = ctypes.CDLL("librt.so.1"), b"/` + filepath.Base(e.Dir) + `"; print(` + code + `)'`
+		}
+		e.Sh(call("rt.mq_open(name, os.O_CREAT, 0o600, None)"))
+		if inside, outside := e.Run(call("rt.mq_unlink(name)")).Stdout, e.Sh(call("rt.mq_unlink(name)")); inside != "-1\n" || outside != "0\n" {
+			t.Errorf("removing it gave %q inside, and then %q outside", inside, outside)
+		}
+	})
+}
+
+func TestADeadServicesSocketIsAnOrdinaryFile(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "python3")
+	harness.Each(t, func(t *testing.T, e *harness.Env) {
+		e.Setenv("SCREENDIR", e.Mkdir("screens"))
+		e.Sh(`python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("screens/dead")'`)
+		if r := e.Run("rm screens/dead"); r.Code != 0 {
+			t.Error(r)
 		}
 	})
 }

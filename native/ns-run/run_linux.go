@@ -73,6 +73,7 @@ func first(o options, env []string) (int, error) {
 		return 0, errors.New(string(stageFirst) + " is for ns-run's own use")
 	}
 	unix.CloseOnExec(o.lifeline)
+	holder.NewFirstPids().Set()
 	if o.noNetwork {
 		if err := namespace.RaiseLoopback(); err != nil {
 			return 0, launch.Failure("cannot bring up loopback", err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,7 +65,7 @@ func (g *globals) exec(ctx context.Context, opts host.SessionOptions, writable [
 		if program.Dir, err = workdirIn(session.Root()); err != nil {
 			return err
 		}
-		program.Signals = catch(stopSignals...)
+		program.Signals = catch(slices.Concat(stopSignals, userSignals)...)
 		program.Started = func(report *sdk.Report) {
 			// An agent that cannot reach its model tries for minutes, so the person must hear why now.
 			printNotices(session)

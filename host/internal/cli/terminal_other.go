@@ -10,6 +10,8 @@ import (
 
 // There is no sandbox here, so there is no denial to ask about.
 
+var userSignals []os.Signal
+
 func signalNumber(string) int { return 0 }
 
 func inForeground(*os.File) bool { return false }

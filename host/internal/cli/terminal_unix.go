@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// userSignals mean whatever a program makes of them.
+var userSignals = []os.Signal{unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
+
 func signalNumber(name string) int { return int(unix.SignalNum(name)) }
 
 // inForeground reports whether a terminal can be read without being stopped for it. The query fails if

@@ -24,7 +24,7 @@ type AgentTemp struct {
 
 func (u usualSockets) andAgents(t AgentTemp) usualSockets {
 	for _, dir := range t.SocketDirs {
-		u.unlisted = append(slices.Clip(u.unlisted), child(dir, "*"))
+		u.patterns = append(slices.Clip(u.patterns), child(dir, "*"))
 	}
 	return u
 }

@@ -18,10 +18,8 @@ import (
 type usualSockets struct {
 	// files are absolute, unless a variable holds a relative path.
 	files []string
-	// listed are patterns for a few sockets. Each call lists those that exist, for the runner to close.
-	listed []string
-	// unlisted are patterns that hundreds of stale sockets may match, so each call lists only those that are served.
-	unlisted []string
+	// patterns may match stale sockets too. Each call lists those that are served, for the runner to close.
+	patterns []string
 	// abstract are names in Linux's abstract namespace.
 	abstract []string
 }
@@ -61,21 +59,21 @@ var (
 
 func findUsualSockets(env environ) usualSockets {
 	uid, user := strconv.Itoa(os.Getuid()), cmp.Or(env["USER"], env["LOGNAME"], filepath.Base(env["HOME"]))
-	u := usualSockets{files: slices.Clone(systemSockets), listed: []string{
+	u := usualSockets{files: slices.Clone(systemSockets), patterns: []string{
 		"/run/WSL/*", "/tmp/tmux-" + uid + "/*", under(env.dir("TMUX_TMPDIR"), "tmux-"+uid+"/*"),
 		"/run/screen/S-" + user + "/*", "/tmp/screens/S-" + user + "/*",
 		under(env.dir("SCREENDIR"), "*"), env.home(".screen/*"),
 	}}
 	if interop := env.dir("WSL_INTEROP"); interop != "" {
 		// Each WSL session has a socket of its own, and any of them starts Windows programs.
-		u.listed = append(u.listed, child(filepath.Dir(interop), "*_interop"))
+		u.patterns = append(u.patterns, child(filepath.Dir(interop), "*_interop"))
 	}
 	for _, dir := range []string{env.dir("XDG_RUNTIME_DIR"), "/run/user/" + uid} {
 		for _, name := range runtimeSockets {
 			u.files = append(u.files, under(dir, name))
 		}
 		for _, pattern := range runtimePatterns {
-			u.unlisted = append(u.unlisted, under(dir, pattern))
+			u.patterns = append(u.patterns, under(dir, pattern))
 		}
 	}
 	for _, name := range homeSockets {
@@ -100,14 +98,14 @@ func findUsualSockets(env environ) usualSockets {
 	u.files = slices.DeleteFunc(append(u.files, addresses...), func(path string) bool {
 		return path == "" || relative(path) && strings.ContainsAny(path, ":@")
 	})
-	u.listed, u.unlisted = slices.DeleteFunc(u.listed, relative), slices.DeleteFunc(u.unlisted, relative)
+	u.patterns = slices.DeleteFunc(u.patterns, relative)
 	return u
 }
 
 // and returns the sockets of both. It changes neither.
 func (u usualSockets) and(more usualSockets) usualSockets {
 	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	return usualSockets{union(u.files, more.files), union(u.listed, more.listed), union(u.unlisted, more.unlisted), union(u.abstract, more.abstract)}
+	return usualSockets{union(u.files, more.files), union(u.patterns, more.patterns), union(u.abstract, more.abstract)}
 }
 
 // busAddresses returns the paths and "@" names in a D-Bus address, such as "unix:path=/run/user/1/bus,guid=0a".
@@ -156,7 +154,7 @@ func (s *survey) network() sdk.Network {
 		}
 	}
 	listings := map[string][]fs.DirEntry{}
-	for _, pattern := range slices.Concat(sockets.listed, sockets.unlisted) {
+	for _, pattern := range sockets.patterns {
 		dir := s.trace(filepath.Dir(pattern))
 		n.ClosedSocketPatterns = append(n.ClosedSocketPatterns, child(dir.path, filepath.Base(pattern)))
 		if dir.kind != sdk.KindDir {
@@ -167,7 +165,7 @@ func (s *survey) network() sdk.Network {
 		}
 		for _, e := range listings[dir.path] {
 			named, _ := filepath.Match(filepath.Base(pattern), e.Name())
-			if path := child(dir.path, e.Name()); named && n.IsService(path) && (slices.Contains(sockets.listed, pattern) || served.At(path)) {
+			if path := child(dir.path, e.Name()); named && n.IsService(path) && served.At(path) {
 				s.closeSocket(&n, s.trace(path))
 			}
 		}

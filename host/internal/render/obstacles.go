@@ -22,7 +22,8 @@ func Obstacles(obstacles []sdk.Obstacle, toolless bool) (lines []string) {
 		}
 	}
 	if len(pids) > 0 {
-		lines = append(lines, "[sandbox: no signal reached process "+list(pids)+", which runs outside this call's sandbox; "+outsideProcesses(toolless))
+		lines = append(lines, "[sandbox: no signal reached process "+list(pids)+", which runs outside this call's sandbox, so a pid file or lock that names it is not stale; "+
+			outsideProcesses(toolless))
 	}
 	if len(paths) > 0 {
 		lines = append(lines, "[sandbox: the rename or link to "+list(paths)+" failed with EXDEV (Invalid cross-device link), because "+acrossMounts)
@@ -38,7 +39,7 @@ func HiddenFromGit(path string) string {
 
 func outsideProcesses(toolless bool) string {
 	if toolless {
-		return "do that without Cordon]"
+		return "signal it without Cordon]"
 	}
 	return "stop a job with job_kill, and ask the user about any other process]"
 }

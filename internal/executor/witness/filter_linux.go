@@ -125,6 +125,8 @@ func (p Profile) watched() (program seccomp.Program) {
 func guardFilter() seccomp.Program {
 	return seccomp.Join(
 		seccomp.IfAbove(lastKnownCall, seccomp.Errno(unix.ENOSYS)),
+		// Landlock keeps a message queue from being opened, but not from being made or removed.
+		seccomp.IfAny([]uint32{unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK}, seccomp.Errno(unix.EACCES)),
 		// A process that made itself non-dumpable could not be inspected, and so could write nothing.
 		// The call therefore reports success and does nothing.
 		seccomp.If(unix.SYS_PRCTL, seccomp.Arg(0), seccomp.If(unix.PR_SET_DUMPABLE, seccomp.Errno(0)), seccomp.Allow),

@@ -41,6 +41,9 @@ type Subject struct {
 	Reaper int
 	// ScopesSignals says that a runner without a pid namespace refuses signals to any other process.
 	ScopesSignals bool
+	// Suspends lets the command stop this process's group, as an editor does for Ctrl-Z, so that the user's shell takes the terminal back.
+	// It is for a command whose own signals do not reach that far.
+	Suspends bool
 	// Starting, if set, is called while the runner waits to become the command.
 	Starting func()
 	// Dialing maps loopback ports to a function that is given each socket which the command is about to connect there.

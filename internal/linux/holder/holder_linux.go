@@ -22,7 +22,7 @@ func Start() (pid, lifeline int, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	child, errno := fork(uintptr(pair[1]))
+	child, errno := fork(uintptr(pair[1]), NewFirstPids())
 	_ = unix.Close(pair[1])
 	if errno != 0 {
 		_ = unix.Close(pair[0])
@@ -39,7 +39,7 @@ func Start() (pid, lifeline int, err error) {
 //
 //go:nosplit
 //go:norace
-func fork(lifeline uintptr) (pid uintptr, errno syscall.Errno) {
+func fork(lifeline uintptr, first *FirstPids) (pid uintptr, errno syscall.Errno) {
 	all, none, was := ^uint64(0), uint64(0), uint64(0)
 	setMask(&all, &was)
 	if pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, unix.CLONE_NEWPID|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0); pid != 0 {
@@ -48,6 +48,7 @@ func fork(lifeline uintptr) (pid uintptr, errno syscall.Errno) {
 	}
 
 	IgnoreSignals(true)
+	first.Set()
 	setMask(&none, nil)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name)), 0, 0, 0, 0)
