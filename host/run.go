@@ -117,12 +117,10 @@ func (cmd Command) withUmask() Command {
 	if cmd.Umask == nil {
 		return cmd
 	}
-	set := fmt.Sprintf("umask %03o; ", uint32(cmd.Umask.Perm()))
 	if len(cmd.Argv) > 0 {
-		cmd.Argv = append([]string{"/bin/sh", "-c", set + `exec "$@"`, "cordon"}, cmd.Argv...)
-	} else {
-		cmd.Script = set + cmd.Script
+		cmd.Script, cmd.Argv = "exec -- "+escalation.Argv(cmd.Argv), nil
 	}
+	cmd.Script = fmt.Sprintf("umask %03o; %s", uint32(cmd.Umask.Perm()), cmd.Script)
 	return cmd
 }
 

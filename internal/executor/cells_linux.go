@@ -275,12 +275,11 @@ func terminalArgv(cmd sdk.Command, bash string) ([]string, error) {
 	return argv, nil
 }
 
-// terminalGaps are those of a confined command that shares its caller's process group.
-func terminalGaps() []sdk.Gap {
-	if laststep.ScopesSignals() {
-		return nil
-	}
-	return []sdk.Gap{sdk.GapSignals}
+// callersGroup describes the process group in which a terminal's command starts.
+func callersGroup() *witness.Group {
+	tty, err := os.Open("/dev/tty")
+	_ = tty.Close()
+	return &witness.Group{Scoped: laststep.ScopesSignals(), HasTerminal: err == nil}
 }
 
 // ProbeWitness installs a witness as a call would, and returns why it cannot, or nil.

@@ -127,7 +127,6 @@ func (e *Executor) Exec(ctx context.Context, cmd sdk.Command, term Terminal) (sd
 
 	foreground := holdForeground()
 	defer foreground.restore()
-	l.interactive = foreground.tty != nil
 	stdio, pipes, err := term.stdio(l.confined())
 	if err != nil {
 		return sdk.Outcome{}, err

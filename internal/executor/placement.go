@@ -30,7 +30,7 @@ func (l *run) placement() placement {
 	p := placement{confined: true, terminal: l.terminal, profile: witness.Profile{
 		Watch: true, Reads: l.cmd.Policy.Hides(), Network: network.Restricted(), Guard: slices.Contains(l.confinement.Gaps, sdk.GapMetadata),
 	}}
-	p.profile.Limited = !l.cmd.Policy.Limits.IsZero()
+	p.profile.Limited, p.profile.SharesGroup = !l.cmd.Policy.Limits.IsZero(), l.terminal
 	// Unpacking an archive sets each file's mode, owner and times through its descriptor, which the witness
 	// can leave to the mounts. A terminal's descriptors were opened outside, and so are still watched.
 	p.profile.MountsEnforce = l.declares(sdk.FeatureOpenFiles) && !l.terminal && !p.profile.Guard && !slices.Contains(l.confinement.Gaps, sdk.GapProtectedPaths)

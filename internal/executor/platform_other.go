@@ -36,7 +36,7 @@ func terminalArgv(cmd sdk.Command, bash string) ([]string, error) { return comma
 func outputPaths([]*os.File) []string                             { return nil }
 func isPlainPipe(*os.File) bool                                   { return false }
 
-func terminalGaps() []sdk.Gap { return nil }
+func callersGroup() *witness.Group { return &witness.Group{Scoped: true} }
 
 func watchMounts() func() bool { return nil }
 

@@ -27,8 +27,7 @@ type run struct {
 	words int
 	// confinement is zero for a call that is not confined.
 	confinement sdk.Confinement
-	// interactive says that a terminal's command runs in its foreground.
-	terminal, interactive bool
+	terminal    bool
 
 	// unlimited says that the group, if there is one, does not enforce all of the limits.
 	group     group
@@ -70,6 +69,9 @@ func (e *Executor) prepare(ctx context.Context, cmd sdk.Command, argv []string, 
 	var err error
 	if l.cell, err = e.cells.take(l.placement()); err != nil {
 		return nil, err
+	}
+	if l.confined() && terminal && !l.cell.witnessed() && !callersGroup().Scoped {
+		l.confinement.Gaps = append(l.confinement.Gaps, sdk.GapSignals)
 	}
 	l.company = e.sessions.enter(cmd.Session, l.isolation())
 	l.network = &network{
@@ -123,9 +125,6 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	}
 	l.noteCovered()
 	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), proxyGaps(l.cmd, l.confinement)...)
-	if l.terminal {
-		l.confinement.Gaps = append(l.confinement.Gaps, terminalGaps()...)
-	}
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
 }
 
@@ -171,7 +170,7 @@ func (l *run) start(pipes *process.Pipes, stdio []*os.File, started func(*sdk.Re
 			ScopesSignals: l.confinement.Backend == "landlock" && !slices.Contains(l.confinement.Gaps, sdk.GapSignals),
 		}
 		if l.terminal {
-			subject.Stdio, subject.Suspends = outputPaths(stdio), l.interactive && len(terminalGaps()) == 0
+			subject.Stdio, subject.Group = outputPaths(stdio), callersGroup()
 		}
 		l.endWatch = l.cell.watch(subject)
 	}

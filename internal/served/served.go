@@ -37,7 +37,8 @@ func At(path string) bool {
 		_ = probe.Close()
 	}
 	if !errors.Is(err, syscall.ECONNREFUSED) {
-		return !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist)
+		// An owner who may not write to a socket can change that.
+		return (!errors.Is(err, fs.ErrPermission) || info.Mode()&0o200 == 0) && !errors.Is(err, fs.ErrNotExist)
 	}
 	if len(stale.files) == maxStale {
 		clear(stale.files)

@@ -209,19 +209,6 @@ func TestExecKeepsTheTerminal(t *testing.T) {
 	})
 }
 
-// An editor takes Ctrl-Z as a key, and then stops its whole process group.
-func TestAProgramCanSuspendItsExec(t *testing.T) {
-	harness.Each(t, func(t *testing.T, e *harness.Env) {
-		e.Write("editor", "kill -TSTP 0; touch resumed; exit 4")
-		term := onTerminal(t, e, e.Program("bash", "-mc", `"$0" exec -- bash editor; echo "stopped $? $(ls)"; fg; echo "ended $?"`, e.Bin+"/cordon"))
-		term.await("ended 4")
-		term.wantStatus(0)
-		if !strings.Contains(term.text(), "stopped 148 editor\r") {
-			t.Error("it did not stop in time")
-		}
-	})
-}
-
 func TestTheQuestionTakesAScope(t *testing.T) {
 	for _, c := range []struct {
 		name, keys string

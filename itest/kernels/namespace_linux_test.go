@@ -45,6 +45,15 @@ func onDefaultChain(t *testing.T, fn func(t *testing.T, e *harness.Env)) {
 	})
 }
 
+func TestOldKernelExecSignalsNothingElseInItsGroup(t *testing.T) {
+	e := harness.NewOn(t, "namespace", 0)
+	slim(e, "")
+	r := e.Finish(e.Program("busybox", "setsid", "bash", "-c", `trap 'echo hit' TERM; "$0" exec -- bash -c 'kill 0; echo $?'; echo ended`, e.Bin+"/cordon"))
+	if r.Stdout != "1\nended\n" || strings.Contains(r.Stderr, "signals") {
+		t.Error(r)
+	}
+}
+
 func TestOldKernelCallsShareAMachine(t *testing.T) {
 	onDefaultChain(t, func(t *testing.T, e *harness.Env) {
 		if r := e.Cordon("doctor"); r.Code != 0 || strings.Contains(r.Stdout, doctorCannotShare) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,11 +77,14 @@ func TestNoRunnerPassesOnAnIgnoredSignal(t *testing.T) {
 func TestExecSignalsNothingElseInItsGroup(t *testing.T) {
 	t.Parallel()
 	setsid := harness.Need(t, "setsid")
+	if harness.LandlockABI() < 6 {
+		t.Skip("this kernel's Landlock does not scope signals")
+	}
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
 		r := e.Finish(e.Program(setsid, "-w", "bash", "-c", `trap 'echo hit' TERM
 			"$0" exec -- bash -c 'sleep 600 & trap : TERM; until [ "$(</proc/$!/comm)" = sleep ]; do :; done; kill 0; wait $!; wait $!; echo own $?; exit 3'
 			echo $?`, e.Bin+"/cordon"))
-		if scoped := harness.LandlockABI() >= 6; scoped && r.Stdout != "own 143\n3\n" || scoped == strings.Contains(r.Stderr, "signals") {
+		if r.Stdout != "own 143\n3\n" {
 			t.Error(r)
 		}
 	})
@@ -130,7 +134,7 @@ func TestNoCommandRemovesAMessageQueue(t *testing.T) {
 	})
 }
 
-func TestADeadServicesSocketIsAnOrdinaryFile(t *testing.T) {
+func TestOnlyADeadServicesSocketIsAnOrdinaryFile(t *testing.T) {
 	t.Parallel()
 	harness.Need(t, "python3")
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
@@ -139,5 +143,11 @@ func TestADeadServicesSocketIsAnOrdinaryFile(t *testing.T) {
 		if r := e.Run("rm screens/dead"); r.Code != 0 {
 			t.Error(r)
 		}
+		serve(t, e.W+"/screens/live")
+		if err := errors.Join(os.Chown(e.W+"/screens/live", e.UID, -1), os.Chmod(e.W+"/screens/live", 0o400)); err != nil {
+			t.Fatal(err)
+		}
+		e.Run("mv screens/live moved")
+		e.WantMissing("moved")
 	})
 }

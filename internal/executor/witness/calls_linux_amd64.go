@@ -12,6 +12,9 @@ var foreignIoctls = []uint32{54, 0x40000000 | 514, 0x40000000 | unix.SYS_IOCTL}
 // foreignFcntls are the numbers of fcntl and fcntl64 under i386, and of fcntl under x32.
 var foreignFcntls = []uint32{55, 221, 0x40000000 | unix.SYS_FCNTL}
 
+// foreignKills are the numbers of kill under i386 and x32.
+var foreignKills = []uint32{37, 0x40000000 | unix.SYS_KILL}
+
 // foreignPrlimits are the numbers of prlimit64 under i386 and x32.
 var foreignPrlimits = []uint32{340, 0x40000000 | unix.SYS_PRLIMIT64}
 

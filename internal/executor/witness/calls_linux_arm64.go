@@ -8,6 +8,9 @@ var foreignIoctls = []uint32{54}
 // foreignFcntls are the numbers of fcntl and fcntl64 under 32-bit Arm.
 var foreignFcntls = []uint32{55, 221}
 
+// foreignKills is the number of kill under 32-bit Arm.
+var foreignKills = []uint32{37}
+
 // foreignPrlimits is the number of prlimit64 under 32-bit Arm.
 var foreignPrlimits = []uint32{369}
 

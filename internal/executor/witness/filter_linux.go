@@ -37,6 +37,7 @@ func (p Profile) Filter() seccomp.Program {
 		seccomp.Number(),
 		seccomp.IfAny(foreignIoctls, seccomp.Join(noKeystrokes, seccomp.Allow)),
 		noLeases(foreignFcntls...),
+		p.noForeignGroupKills(),
 		p.staysInCgroup(),
 		p.othersLimits(seccomp.Errno(unix.EPERM), foreignPrlimits...),
 		seccomp.Allow,
@@ -107,8 +108,7 @@ func (p Profile) watched() (program seccomp.Program) {
 			program = append(program, p.othersLimits(seccomp.Notify, h.number)...)
 			continue
 		case h.number == unix.SYS_KILL:
-			// The reaper sends SIGCONT from under the filter, also between two commands.
-			action = seccomp.Join(seccomp.Arg(1), seccomp.If(uint32(unix.SIGCONT), seccomp.Allow), seccomp.Notify)
+			action = watchedKills()
 		case h.number == unix.SYS_SENDTO:
 			action = seccomp.Join(seccomp.IfPointer(4, seccomp.Notify), seccomp.Allow)
 		case h.number == unix.SYS_SOCKET:

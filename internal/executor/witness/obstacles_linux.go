@@ -51,10 +51,8 @@ func (w *Watch) lastingObstacles(succeeded bool) (lasting []sdk.Obstacle) {
 // kill notes a signal that would reach a process if the sandbox did not keep that out of reach. The kernel answers it.
 func (c call) kill() answer {
 	target := max(c.int(0), -c.int(0))
-	if sig := unix.Signal(c.int(1)); c.subject.Suspends && target == 0 && (sig == unix.SIGTSTP || sig == unix.SIGSTOP) {
-		if group, err := unix.Getpgid(c.pid); err == nil && group == unix.Getpgrp() {
-			return result(unix.Kill(0, sig))
-		}
+	if target == 0 {
+		return c.killGroup(unix.Signal(c.int(1)))
 	}
 	if c.int(0) != -1 && c.isOutOfReach(target) && c.isUsersProcess(target) {
 		c.note(obstacle{Obstacle: sdk.Obstacle{Op: sdk.OpSignal, Target: strconv.Itoa(target)}})

@@ -13,6 +13,8 @@ type Profile struct {
 	Shared bool
 	// Limited keeps a command from starting a process in another cgroup.
 	Limited bool
+	// SharesGroup says that a command starts in its caller's process group.
+	SharesGroup bool
 	// Watch reports mutating calls. Without it the fields below mean nothing.
 	Watch bool
 	// Reads also watches opens for reading, for a policy that hides something.
@@ -41,15 +43,22 @@ type Subject struct {
 	Reaper int
 	// ScopesSignals says that a runner without a pid namespace refuses signals to any other process.
 	ScopesSignals bool
-	// Suspends lets the command stop this process's group, as an editor does for Ctrl-Z, so that the user's shell takes the terminal back.
-	// It is for a command whose own signals do not reach that far.
-	Suspends bool
+	// Group is set if the command starts in this process's group.
+	Group *Group
 	// Starting, if set, is called while the runner waits to become the command.
 	Starting func()
 	// Dialing maps loopback ports to a function that is given each socket which the command is about to connect there.
 	Dialing map[uint16]func(socket *os.File)
 	// Reserved reports whether a port of the command's network is a way out for some command, and so not a server's.
 	Reserved func(port uint16) bool
+}
+
+// Group describes a process group that a command shares with its caller.
+type Group struct {
+	// Scoped says that the kernel keeps the command's signals from the rest of the group.
+	Scoped bool
+	// HasTerminal says that the group has a controlling terminal, by which a job can be suspended anyway.
+	HasTerminal bool
 }
 
 // Account is what the witness saw.
