@@ -193,8 +193,10 @@ func TestEveryWayOfWritingIsAudited(t *testing.T) {
 				return client.Call("write", harness.Args{"file_path": "sub/.git/config", "content": "[core]\nfsmonitor = touch " + e.O + "/ran\n"}).Text
 			}},
 			{"a job that is still running", func() string {
-				job := client.Call("bash", harness.Args{"command": arm + "; touch armed; sleep 60", "run_in_background": true}).Facts.JobID
+				// The job waits, or the result of the call that starts it could be the one with the finding.
+				job := client.Call("bash", harness.Args{"command": waitFor + "await go; " + arm + "; touch armed; sleep 60", "run_in_background": true}).Facts.JobID
 				defer client.Call("job_kill", harness.Args{"job_id": job})
+				e.Write("go", "")
 				e.Eventually("the job has written", func() bool { return e.Exists("armed") })
 				return client.Call("job_output", harness.Args{"job_id": job}).Text
 			}},
