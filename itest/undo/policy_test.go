@@ -98,7 +98,9 @@ func TestUndoArmsNoRepository(t *testing.T) {
 	wantText(t, e.Sh("git fsck --no-progress 2>&1; git log --format=%s"), "first")
 
 	// A job arms a repository just as another call's snapshot is taken.
-	job := works(t, c.Call("bash", args{"run_in_background": true, "command": `git -C sub config core.fsmonitor 'touch "$O/ran" #'; touch armed; sleep 300`}))
+	job := works(t, c.Call("bash", args{"run_in_background": true, "command": `until [ -e "$O/go" ]; do sleep 0.05; done
+		git -C sub config core.fsmonitor 'touch "$O/ran" #'; touch armed; sleep 300`}))
+	e.Write(e.O+"/go", "")
 	e.Eventually("the job has armed it", func() bool { return e.Exists("armed") })
 	disarming := works(t, c.Bash("true"))
 	c.Call("job_kill", args{"job_id": job.Facts.JobID})
