@@ -117,10 +117,13 @@ func (cmd Command) withUmask() Command {
 	if cmd.Umask == nil {
 		return cmd
 	}
+	set := fmt.Sprintf("umask %03o; ", uint32(cmd.Umask.Perm()))
 	if len(cmd.Argv) > 0 {
-		cmd.Script, cmd.Argv = "exec -- "+escalation.Argv(cmd.Argv), nil
+		// Another shell would drop the variables whose names it cannot hold.
+		cmd.Argv = append([]string{"bash", "-c", set + `exec -- "$@"`, "cordon"}, cmd.Argv...)
+	} else {
+		cmd.Script = set + cmd.Script
 	}
-	cmd.Script = fmt.Sprintf("umask %03o; %s", uint32(cmd.Umask.Perm()), cmd.Script)
 	return cmd
 }
 

@@ -70,7 +70,7 @@ func (e *Executor) prepare(ctx context.Context, cmd sdk.Command, argv []string, 
 	if l.cell, err = e.cells.take(l.placement()); err != nil {
 		return nil, err
 	}
-	if l.confined() && terminal && !l.cell.witnessed() && !callersGroup().Scoped {
+	if l.confined() && terminal && l.maySignalCaller() {
 		l.confinement.Gaps = append(l.confinement.Gaps, sdk.GapSignals)
 	}
 	l.company = e.sessions.enter(cmd.Session, l.isolation())
@@ -126,6 +126,13 @@ func (e *Executor) confine(ctx context.Context, l *run) error {
 	l.noteCovered()
 	l.confinement.Gaps = append(slices.Clip(l.confinement.Gaps), proxyGaps(l.cmd, l.confinement)...)
 	return checkVisible(l.cmd.Dir, l.cmd.Policy, l.confinement)
+}
+
+// maySignalCaller is for a terminal's command. The witness refuses `kill 0`, but a terminal can also be made to
+// signal its foreground group, with O_ASYNC.
+func (l *run) maySignalCaller() bool {
+	group := callersGroup()
+	return !group.Scoped && (group.HasTerminal || !l.cell.witnessed())
 }
 
 func (l *run) release() {

@@ -129,6 +129,7 @@ func TestACommandHasItsCallersUmask(t *testing.T) {
 	bothWays(t, e, func(host) {
 		got := e.Sh(`for m in 077 000; do umask $m; for run in umask 'sh -c umask'; do ` + e.Bin + `/cordon run --session s -- $run; done; done`)
 		got += e.Sh(`umask 077; env "a.b=it's" ` + e.Bin + `/cordon run --session s -- printenv a.b`)
+		e.Sh(`umask 077; ` + e.Bin + `/cordon run --session s -- true $(seq -f 'file-%020g' 7000)`)
 		if got != "0077\n0077\n0000\n0000\nit's\n" {
 			t.Error(got)
 		}

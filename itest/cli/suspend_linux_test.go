@@ -8,14 +8,13 @@ import (
 
 // suspending runs a script under exec, from a shell that brings it back once it has stopped and the person has pressed Enter.
 func suspending(t *testing.T, e *harness.Env, script string) *terminal {
-	e.Write("program", script+"; touch resumed; exit 4")
+	e.Write("program", script)
 	return onTerminal(t, e, e.Program("bash", "-mc", `"$0" exec -- bash program; echo "stopped $?"; read; fg; echo "ended $?"`, e.Bin+"/cordon"))
 }
 
 func (term *terminal) wantResumed() {
 	term.t.Helper()
 	term.await("stopped 148")
-	term.e.WantMissing("resumed")
 	term.press("\n")
 	term.await("ended 4")
 	term.wantStatus(0)
@@ -24,7 +23,13 @@ func (term *terminal) wantResumed() {
 // An editor takes Ctrl-Z as a key, and then stops its whole process group.
 func TestAProgramCanSuspendItsExec(t *testing.T) {
 	harness.Each(t, func(t *testing.T, e *harness.Env) {
-		suspending(t, e, "kill -TSTP 0").wantResumed()
+		for _, script := range []string{"kill -TSTP 0", "trap '' TSTP; kill -STOP 0"} {
+			term := suspending(t, e, script+"; touch resumed; exit 4")
+			term.await("stopped 148")
+			e.WantMissing("resumed")
+			term.wantResumed()
+			e.Sh("rm resumed")
+		}
 	})
 }
 

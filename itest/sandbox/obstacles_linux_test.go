@@ -100,6 +100,9 @@ func TestARefusedSignalIsExplained(t *testing.T) {
 		if r := client.Bash(fmt.Sprintf("kill %d; true", pid)); !strings.Contains(r.Text, fmt.Sprintf("[sandbox: no signal reached process %d,", pid)) {
 			t.Error(r.Text)
 		}
+		if r := e.Run(fmt.Sprint("kill -TSTP ", pid)); !strings.Contains(r.Stderr, "no signal reached") {
+			t.Error(r)
+		}
 		if r := e.Run(fmt.Sprint("kill -0 ", pid), "--json"); !strings.Contains(r.Stdout, fmt.Sprintf(`"obstacles":[{"op":"signal","target":"%d"}]`, pid)) {
 			t.Error(r)
 		}

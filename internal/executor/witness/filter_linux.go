@@ -108,7 +108,7 @@ func (p Profile) watched() (program seccomp.Program) {
 			program = append(program, p.othersLimits(seccomp.Notify, h.number)...)
 			continue
 		case h.number == unix.SYS_KILL:
-			action = watchedKills()
+			action = p.watchedKills()
 		case h.number == unix.SYS_SENDTO:
 			action = seccomp.Join(seccomp.IfPointer(4, seccomp.Notify), seccomp.Allow)
 		case h.number == unix.SYS_SOCKET:

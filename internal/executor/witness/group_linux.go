@@ -1,6 +1,8 @@
 package witness
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/linux/seccomp"
@@ -11,11 +13,14 @@ import (
 var stopSignals = []uint32{uint32(unix.SIGTSTP), uint32(unix.SIGSTOP), uint32(unix.SIGTTIN), uint32(unix.SIGTTOU)}
 
 // watchedKills is the filter's verdict on kill.
-func watchedKills() seccomp.Program {
-	// A program that handles Ctrl-Z then stops itself, which must not wait for the witness, since that has stopped too.
-	stopping := seccomp.Join(seccomp.Arg(0), seccomp.If(0, seccomp.Notify), seccomp.Allow)
+func (p Profile) watchedKills() seccomp.Program {
+	var stopping seccomp.Program
+	if p.SharesGroup {
+		// A program that handles Ctrl-Z then stops itself, which must not wait for the witness, since that has stopped too.
+		stopping = seccomp.IfAny(stopSignals, seccomp.Join(seccomp.Arg(0), seccomp.If(0, seccomp.Notify), seccomp.Allow))
+	}
 	// The reaper sends SIGCONT from under the filter, also between two commands.
-	return seccomp.Join(seccomp.Arg(1), seccomp.If(uint32(unix.SIGCONT), seccomp.Allow), seccomp.IfAny(stopSignals, stopping), seccomp.Notify)
+	return seccomp.Join(seccomp.Arg(1), seccomp.If(uint32(unix.SIGCONT), seccomp.Allow), stopping, seccomp.Notify)
 }
 
 // noForeignGroupKills is for the calls of another ABI, which the witness does not see.
@@ -36,7 +41,8 @@ func (c call) killGroup(sig unix.Signal) answer {
 	suspends := group.HasTerminal && (sig == unix.SIGTSTP || sig == unix.SIGTTIN || sig == unix.SIGTTOU)
 	switch {
 	case group.Scoped && group.HasTerminal && sig == unix.SIGSTOP:
-		return result(unix.Kill(0, unix.SIGTSTP))
+		// The others get only what Ctrl-Z would send them.
+		return result(errors.Join(unix.Kill(c.pid, sig), unix.Kill(0, unix.SIGTSTP)))
 	case group.Scoped && suspends:
 		return result(unix.Kill(0, sig))
 	case group.Scoped || suspends:
