@@ -82,13 +82,15 @@ func wantsJSON(cmd *cobra.Command, args []string) bool {
 
 // statusOf is the exit status that stands for a command's outcome.
 func statusOf(outcome *host.Outcome) exitStatus {
-	switch {
-	case outcome.TimedOut:
+	if outcome.TimedOut {
 		return statusTimedOut
-	case outcome.OutputError != "" && (outcome.Signal == "SIGPIPE" || outcome.Signal == "" && slices.Contains([]int{0, statusSignal + int(syscall.SIGPIPE)}, outcome.ExitCode)):
-		return statusRefused
-	case outcome.Signal != "":
-		return exitStatus(statusSignal + signalNumber(outcome.Signal))
 	}
-	return exitStatus(outcome.ExitCode)
+	status := outcome.ExitCode
+	if outcome.Signal != "" {
+		status = statusSignal + signalNumber(outcome.Signal)
+	}
+	if outcome.OutputError != "" && (status == 0 || status == statusSignal+int(syscall.SIGPIPE)) {
+		return statusRefused
+	}
+	return exitStatus(status)
 }

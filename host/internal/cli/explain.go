@@ -52,10 +52,14 @@ func (g *globals) explainCommand() *cobra.Command {
 			}
 			opts.Ephemeral, opts.Existing = opts.ID == "", opts.ID != ""
 			return g.inspectSession(cmd.Context(), []sdk.Seam{sdk.SeamShell, sdk.SeamFS}, opts, func(session *host.Session) error {
-				if dir, err := workdirIn(session.Root()); err != nil && !filepath.IsAbs(path) {
-					return err
-				} else if dir != "" && !filepath.IsAbs(path) {
-					path = dir + string(filepath.Separator) + path
+				if !filepath.IsAbs(path) {
+					dir, err := workdirIn(session.Root())
+					if err != nil {
+						return err
+					}
+					if dir != "" {
+						path = dir + string(filepath.Separator) + path
+					}
 				}
 				e, err := session.Explain(cmd.Context(), path, mode)
 				if err != nil {

@@ -9,9 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon/cordon/internal/linux/mountwatch"
-
 	"github.com/cordon/cordon/internal/identity"
+	"github.com/cordon/cordon/internal/linux/mountwatch"
 )
 
 const (
